@@ -10,7 +10,8 @@
 
 #define BUFFER_SIZE_MIN (16 * KIB)
 #define BUFFER_SIZE_MAX (256 * KIB)
-#define BUFFER_SHARE 64 /* one buffer takes at most a part in so many of the spare memory */
+#define BUFFER_SHARE 64   /* one buffer takes at most a part in so many of the spare memory */
+#define ALWAYS_COPIED MIB /* nearly any connection can have this much on its way */
 
 struct file_body {
     struct body body;
@@ -25,8 +26,8 @@ struct file_body {
     struct job job;
     struct identity last_seen;
     struct range window; /* what the job is to do, and afterwards what it has done that is not yet counted */
-    bool has_begun, ends_response;
-    struct blob *buffer; /* with the window's bytes; NULL if they go straight to the socket */
+    uint64_t left;       /* of the response, from the window's start */
+    struct blob *buffer; /* for the window's bytes; under a loan, for a piece of them at a time */
     struct loan loan;
     int error;
 };
@@ -71,7 +72,8 @@ static bool read_intact(struct file_body *file, char *into, struct range range)
     ssize_t count = disk_read(file->descriptor->fd, into, range.size, (off_t)range.start);
     if (count != (ssize_t)range.size)
         file->error = count < 0 ? errno : ESTALE;
-    return is_intact(file, file->ends_response ? FRESH_FROM_SERVER : FRESH_AS_USUAL);
+    bool ends_response = range.start + range.size == file->window.start + file->left;
+    return is_intact(file, ends_response ? FRESH_FROM_SERVER : FRESH_AS_USUAL);
 }
 
 static void read_window(struct job *job)
@@ -81,46 +83,41 @@ static void read_window(struct job *job)
         file->window.size = 0;
 }
 
-static size_t send_pages(struct file_body *file, size_t size)
-{
-    size_t sent = loan_send_file(&file->loan, file->descriptor->fd, (off_t)file->window.start, size);
-    file->error = file->loan.file_error == ENODATA ? ESTALE : file->loan.file_error;
-    return sent;
-}
-
-/* The socket gets references to the file's pages, and a write in place changes what is still in its queue.
- * So the last byte, which makes the response whole, waits until the rest is on its way. It goes in a
- * packet of its own: TCP_CORK would save that, but doubles the cost of a download that BBR paces. */
-static size_t send_last_window(struct file_body *file)
-{
-    size_t all_but_one = file->window.size - 1;
-    char last;
-    size_t sent = send_pages(file, all_but_one);
-    if (sent == all_but_one && loan_queue_is_leaving(&file->loan) &&
-        read_intact(file, &last, (struct range){file->window.start + all_but_one, 1}))
-        sent += loan_send(&file->loan, (struct str){&last, 1});
-    return sent;
-}
-
-/* A change while one window is sent is found before the next, or before the last byte. */
-static void send_window(struct job *job)
+static void send_pages(struct job *job)
 {
     struct file_body *file = CONTAINER_OF(job, struct file_body, job);
-    bool was_just_checked = !file->has_begun; /* by the lookup */
-    file->has_begun = true;
-    if (!was_just_checked && !is_intact(file, FRESH_AS_USUAL))
-        file->window.size = 0;
-    else
-        file->window.size =
-            file->ends_response ? send_last_window(file) : send_pages(file, file->window.size);
+    struct range *window = &file->window;
+    if (!is_intact(file, FRESH_AS_USUAL)) {
+        window->size = 0;
+        return;
+    }
+    window->size = loan_send_file(&file->loan, file->descriptor->fd, (off_t)window->start, window->size);
+    file->error = file->loan.file_error == ENODATA ? ESTALE : file->loan.file_error;
+}
+
+static void send_copies(struct job *job)
+{
+    struct file_body *file = CONTAINER_OF(job, struct file_body, job);
+    struct blob *buffer = file->buffer;
+    size_t sent = 0;
+    while (sent < file->window.size && !loan_is_stopped(&file->loan)) {
+        struct range piece = {file->window.start + sent, MIN(file->window.size - sent, buffer->size)};
+        if (!read_intact(file, buffer->data, piece))
+            break;
+        sent += loan_send(&file->loan, (struct str){buffer->data, piece.size});
+    }
+    file->window.size = sent;
 }
 
 static void on_window_done(struct job *job)
 {
     struct file_body *file = CONTAINER_OF(job, struct file_body, job);
     file->is_working = false;
-    if (!file->buffer)
+    if (job->work != read_window) {
         loan_end(&file->loan);
+        blob_release(file->buffer);
+        file->buffer = NULL;
+    }
     if (!file->exchange) {
         free_body(file);
         return;
@@ -142,10 +139,42 @@ static void begin_window(struct file_body *file, size_t size, void (*work)(struc
 {
     assert(!file->is_working && size > 0);
     file->window = (struct range){file->position, size};
-    file->ends_response = size == response_left(file);
+    file->left = response_left(file);
     file->is_working = true;
     file->job = (struct job){.work = work, .done = on_window_done};
     pool_submit_always(&file->descriptor->disk->lane, &file->job);
+}
+
+static size_t affordable_buffer_size(void)
+{
+    return MIN(MAX(cache_spare_memory() / BUFFER_SHARE, BUFFER_SIZE_MIN), BUFFER_SIZE_MAX);
+}
+
+/* sendfile() gives the socket the file's own pages, so a write in place changes what has been sent and not
+ * yet read. A response therefore ends with more copied bytes than can be on their way: when the last of those
+ * is checked, the client has read all the pages. A remote disk may be unable to splice at all. */
+static uint64_t left_to_send_as_pages(const struct file_body *file, const struct socket *socket)
+{
+    uint64_t left = response_left(file);
+    if (left <= ALWAYS_COPIED || file->descriptor->disk->kind == DISK_REMOTE)
+        return 0;
+    return left - MIN(left, socket_most_in_transit(socket));
+}
+
+static void begin_sending(struct file_body *file, struct socket *socket, size_t size)
+{
+    uint64_t pages_size = left_to_send_as_pages(file, socket);
+    if (pages_size > 0) {
+        begin_window(file, MIN(size, pages_size), send_pages);
+        return;
+    }
+    size = stream_fit(file->exchange->stream, size);
+    if ((file->buffer = blob_create(MIN(size, affordable_buffer_size())))) {
+        begin_window(file, size, send_copies);
+    } else {
+        file->error = ENOMEM;
+        loan_end(&file->loan);
+    }
 }
 
 /* The first call starts a job and returns 0. The next, after the job, returns what it sent. */
@@ -158,17 +187,16 @@ static size_t send_to(struct sender *sender, struct socket *socket, size_t size)
         return size;
     }
     if (loan_begin(&file->loan, socket))
-        begin_window(file, size, send_window);
+        begin_sending(file, socket, size);
     return 0;
 }
 
 static enum body_state fill_buffer(struct file_body *file)
 {
     drop_buffer(file);
-    size_t affordable = MIN(MAX(cache_spare_memory() / BUFFER_SHARE, BUFFER_SIZE_MIN), BUFFER_SIZE_MAX);
     size_t room = exchange_room(file->exchange);
     uint64_t left = MIN(file->version.identity.size - file->position, response_left(file));
-    size_t size = MIN(MIN(affordable, room), left);
+    size_t size = MIN(MIN(affordable_buffer_size(), room), left);
     if (size == 0)
         return BODY_WAITING;
     if (file->exchange->stream)
@@ -180,13 +208,6 @@ static enum body_state fill_buffer(struct file_body *file)
     return BODY_WAITING;
 }
 
-/* A Unix socket cannot say when its queue has been read, and a remote disk may be unable to splice. */
-static bool may_send_pages(const struct file_body *file, const struct body_read *read)
-{
-    return read->takes_descriptor && file->descriptor->disk->kind != DISK_REMOTE &&
-           !ip_is_local_socket(read->exchange->peer);
-}
-
 static enum body_state peek(struct body *body, const struct body_read *read, struct chunk *chunk)
 {
     struct file_body *file = CONTAINER_OF(body, struct file_body, body);
@@ -196,7 +217,7 @@ static enum body_state peek(struct body *body, const struct body_read *read, str
     file->position = read->offset;
     if (file->error && file->window.size == 0)
         return BODY_FAILED;
-    if (may_send_pages(file, read)) {
+    if (read->takes_descriptor) {
         *chunk = (struct chunk){.size = read->most, .sender = &file->sender};
         return BODY_READY;
     }

@@ -2,14 +2,10 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <linux/tcp.h> /* the C library's tcp_info lacks the newer members */
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-#define MOMENTS_PER_SECOND 100
 
 static struct list loans = LIST_INIT(loans);
 
@@ -82,25 +78,4 @@ size_t loan_send(struct loan *loan, struct str bytes)
         loan->socket_error = errno;
     loan->was_full = count < (ssize_t)bytes.size;
     return (size_t)MAX(count, 0);
-}
-
-static bool is_leaving(int fd)
-{
-    struct tcp_info info = {0};
-    socklen_t size = sizeof info;
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || info.tcpi_notsent_bytes == 0)
-        return true;
-    int64_t in_flight = (int64_t)(info.tcpi_bytes_sent - info.tcpi_bytes_retrans - info.tcpi_bytes_acked);
-    bool client_has_room = in_flight + info.tcpi_notsent_bytes <= info.tcpi_snd_wnd;
-    return client_has_room && info.tcpi_notsent_bytes <= info.tcpi_pacing_rate / MOMENTS_PER_SECOND;
-}
-
-bool loan_queue_is_leaving(struct loan *loan)
-{
-    bool must_wait = !is_leaving(loan->fd);
-    /* With a mark of 1, a socket has room only when nothing is unsent. 0 is the system's own mark. */
-    if (must_wait != loan->awaits_empty_queue)
-        socket_set_option(loan->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, must_wait);
-    loan->was_full = loan->awaits_empty_queue = must_wait;
-    return !must_wait;
 }

@@ -1,4 +1,4 @@
-/* A client's TCP socket, lent to a thread that sends a file's pages to it.
+/* A client's socket, lent to a thread that sends a file to it.
  *
  * The socket never blocks, so the thread waits only for the disk. Meanwhile the loop takes the socket for
  * full. If the connection is closed meanwhile, its descriptor stays open until the loan ends, so the number
@@ -12,7 +12,7 @@ struct loan {
     struct socket *socket; /* NULL once it has been closed */
     struct list link;
     int fd;
-    bool was_full, awaits_empty_queue;
+    bool was_full;
     int socket_error;
     int file_error; /* ENODATA if the file ended early */
 };
@@ -28,6 +28,7 @@ void loan_close_later(struct socket *socket);
 size_t loan_send_file(struct loan *loan, int fd, off_t offset, size_t size);
 size_t loan_send(struct loan *loan, struct str bytes);
 
-/* Whether all that is queued has been sent, or will be in a moment whatever the client does. If not, the
- * socket counts as full until it has. */
-bool loan_queue_is_leaving(struct loan *loan);
+static inline bool loan_is_stopped(const struct loan *loan)
+{
+    return loan->was_full || loan->socket_error;
+}

@@ -161,6 +161,19 @@ size_t socket_room(const struct socket *socket)
     return room;
 }
 
+/* The peer's queue and the network hold what its largest window allows, and our queue what its buffer does.
+ * Both are doubled, since buffers grow and a proxy on this machine may pass pages on by reference. */
+uint64_t socket_most_in_transit(const struct socket *socket)
+{
+    struct tcp_info info;
+    int fd = socket->watcher.fd, buffer_size;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &buffer_size, &(socklen_t){sizeof buffer_size}) != 0)
+        return UINT64_MAX;
+    uint64_t largest_window = (uint64_t)TCP_MAXWIN << info.tcpi_snd_wscale;
+    return 2 * (largest_window + (uint64_t)buffer_size);
+}
+
 bool socket_has_unsent(const struct socket *socket)
 {
     int size;

@@ -54,6 +54,10 @@ void socket_limit_unsent(struct socket *socket);
 /* About how much a send would take now. It costs a call, so ask only before preparing a lot. */
 size_t socket_room(const struct socket *socket);
 
+/* How many bytes, at most, can have been sent and not yet read by the peer. Only TCP can tell, so for any
+ * other socket it is UINT64_MAX. */
+uint64_t socket_most_in_transit(const struct socket *socket);
+
 /* Whether the peer has yet to take some of what was sent. */
 bool socket_has_unsent(const struct socket *socket);
 

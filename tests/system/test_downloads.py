@@ -98,6 +98,20 @@ def test_a_file_rewritten_during_the_download_of_a_part(root, begin, ranges):
         finish()
 
 
+@pytest.mark.parametrize("size", [60_000, 900_000, 64 * MIB])
+def test_bytes_that_wait_at_the_client_do_not_change(server, root, size):
+    """The whole answer has left the server by the time of the write, so nothing could cut it short."""
+    unread = 50_000
+    write(root / "a.bin", b"o" * size, MTIME)
+    client = server.client(receive_buffer=1 << 17)
+    client.send_request("GET", "/a.bin")
+    client.read_head()
+    client.read_exactly(size - unread)
+    wait_until_idle(*server.workers())
+    overwrite(root / "a.bin", b"n" * size)
+    assert client.read_exactly(unread).count(b"o") == unread
+
+
 def test_a_file_rewritten_while_it_goes_to_a_unix_socket(stoker, root, tmp):
     old = write(root / "a.bin", b"o" * 150_000).read_bytes()
     server = stoker.start({"sites": [{"listen": f"unix:{tmp}/socket", "root": root}]})
