@@ -12,7 +12,7 @@ struct buffer {
     bool failed;
 };
 
-bool buffer_grow(struct buffer *buffer, size_t extra);
+COLD bool buffer_grow(struct buffer *buffer, size_t extra);
 
 /* Makes room for `extra` more bytes. */
 static inline bool buffer_reserve(struct buffer *buffer, size_t extra)

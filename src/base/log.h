@@ -11,7 +11,7 @@ void log_use(int fd, enum log_level level);
 void log_set_sink(void (*sink)(struct str line));
 
 /* Control characters in the message are replaced, so that one call is always one line. */
-void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
+COLD void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 /* Logs each line of the text. */
 void log_lines(enum log_level level, struct str lines);
 #define log_errors(lines) log_lines(LOG_LEVEL_ERROR, lines)

@@ -9,6 +9,7 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define COLD __attribute__((cold)) /* the compiler moves the way to such a call out of the usual path */
 #define UNUSED __attribute__((unused))
 
 #define KIB ((size_t)1024)

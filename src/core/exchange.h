@@ -212,5 +212,6 @@ void exchange_add_id(struct buffer *out, const struct exchange *exchange);
 
 void attachment_release(struct attachment **attachment);
 
+/* A server never traces, so the compiler is told to keep this out of the way. */
 #define exchange_trace(exchange, ...)                                                                        \
-    ((exchange)->trace ? buffer_printf((exchange)->trace, __VA_ARGS__) : (void)0)
+    (__builtin_expect((exchange)->trace != NULL, 0) ? buffer_printf((exchange)->trace, __VA_ARGS__) : (void)0)

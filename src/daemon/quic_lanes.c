@@ -41,7 +41,8 @@ static struct quic_port *open_port(const struct binding *binding, int listener,
         told = true;
         return NULL;
     }
-    struct quic_port *port = file >= 0 || make_keys() ? quic_port_acquire(listener) : NULL;
+    struct quic_port *port =
+        (file >= 0 || make_keys()) && http3_prepare() ? quic_port_acquire(listener) : NULL;
     const char *cause = strerror(errno);
     char text[ADDRESS_TEXT_SIZE];
     if (!port && !went_without(running, &binding->endpoint.address))

@@ -108,29 +108,43 @@ static void fail(struct exchange *exchange, int status)
         respond_add_field(exchange, STR("Allow"), READING_METHODS);
 }
 
+/* Where an exchange goes when a stage proceeds. The content and the error never do. */
+static const enum stage next_stage[] = {
+    [STAGE_SITE] = STAGE_REDIRECT, [STAGE_REDIRECT] = STAGE_PREFLIGHT, [STAGE_PREFLIGHT] = STAGE_GUARD,
+    [STAGE_GUARD] = STAGE_TABLE,   [STAGE_TABLE] = STAGE_CONTENT,
+};
+
+static outcome run_stage(struct exchange *exchange)
+{
+    switch (exchange->stage) {
+    case STAGE_SITE:
+        return find_site(exchange);
+    case STAGE_REDIRECT:
+        return redirect_to_canonical(exchange);
+    case STAGE_PREFLIGHT:
+        return cors_check_preflight(exchange);
+    case STAGE_GUARD:
+        return guard_target(exchange);
+    case STAGE_TABLE:
+        return redirect_by_table(exchange);
+    case STAGE_CONTENT:
+        return send_content(exchange);
+    default:
+        return send_error(exchange);
+    }
+}
+
 /* For a new request, and again each time that what it waited for has come. */
 static void run_stages(struct exchange *exchange)
 {
-    static const struct {
-        outcome (*run)(struct exchange *exchange);
-        enum stage next; /* if it proceeds */
-    } stages[] = {
-        [STAGE_SITE] = {find_site, STAGE_REDIRECT},
-        [STAGE_REDIRECT] = {redirect_to_canonical, STAGE_PREFLIGHT},
-        [STAGE_PREFLIGHT] = {cors_check_preflight, STAGE_GUARD},
-        [STAGE_GUARD] = {guard_target, STAGE_TABLE},
-        [STAGE_TABLE] = {redirect_by_table, STAGE_CONTENT},
-        [STAGE_CONTENT] = {send_content, STAGE_ERROR},
-        [STAGE_ERROR] = {send_error, STAGE_ERROR},
-    };
     assert(!exchange->response.status);
     exchange_in_hand = exchange;
     cache_catch_up();
     if (exchange->trace) /* the stage notes its decisions again */
         exchange->trace->size = exchange->traced_before_stage;
-    for (outcome result; (result = stages[exchange->stage].run(exchange)) != SETTLED;) {
+    for (outcome result; (result = run_stage(exchange)) != SETTLED;) {
         if (result == PROCEED)
-            exchange->stage = stages[exchange->stage].next;
+            exchange->stage = next_stage[exchange->stage];
         else if (result != RETARGETED)
             fail(exchange, result);
         if (exchange->trace)

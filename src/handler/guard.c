@@ -76,8 +76,11 @@ outcome guard_lax_path(struct exchange *exchange, struct str path)
 
 outcome guard_target(struct exchange *exchange)
 {
+    bool has_application = handler_for(exchange)->has_application;
+    if (!has_application && !exchange->site->has_guards)
+        return PROCEED;
     /* An upstream might resolve dot segments differently, and so leave the route. */
-    if (exchange->target.path.had_dot_segment && handler_for(exchange)->has_application)
+    if (has_application && exchange->target.path.had_dot_segment)
         return 400;
     return guard_lax_path(exchange, exchange->target.path.text);
 }

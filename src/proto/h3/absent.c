@@ -3,6 +3,11 @@
 
 const bool http3_is_built = false;
 
+bool http3_prepare(void)
+{
+    return false;
+}
+
 bool http3_start(const struct http3_setup *setup UNUSED)
 {
     return false;

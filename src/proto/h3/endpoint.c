@@ -153,6 +153,11 @@ static void on_unblocked(struct udp_socket *socket)
     http3_wake_waiters(CONTAINER_OF(socket, struct quic_endpoint, socket));
 }
 
+bool http3_prepare(void)
+{
+    return handshakes_prepare();
+}
+
 bool http3_start(const struct http3_setup *setup)
 {
     http3_setup = *setup;

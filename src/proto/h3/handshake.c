@@ -122,6 +122,15 @@ static int on_hello(gnutls_session_t session, unsigned type UNUSED, unsigned whe
     return gnutls_alpn_get_selected_protocol(session, &protocol) == 0 ? 0 : GNUTLS_E_NO_APPLICATION_PROTOCOL;
 }
 
+/* Or it would set itself up at every start, in 160 KiB, whether or not a site has TLS. */
+GNUTLS_SKIP_GLOBAL_INIT
+
+bool handshakes_prepare(void)
+{
+    errno = ENOMEM;
+    return gnutls_global_init() == 0;
+}
+
 bool handshakes_init(const struct ticket_keys *tickets)
 {
     ticket_keys = tickets;

@@ -16,6 +16,8 @@ struct handshake {
     X509 *shown;
 };
 
+/* The first is for the master, and the second for each worker. */
+bool handshakes_prepare(void);
 bool handshakes_init(const struct ticket_keys *tickets);
 
 /* Fails if there is no memory. End it even then. */

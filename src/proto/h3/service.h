@@ -20,6 +20,9 @@ struct http3_setup {
     void (*closed)(const void *connection, const struct ip *peer);
 };
 
+/* For the master, before it forks a worker that has a lane. Fails with errno set. */
+bool http3_prepare(void);
+
 bool http3_start(const struct http3_setup *setup);
 bool http3_listen(int fd);
 
