@@ -27,6 +27,7 @@ BROWSER = (
     "Sec-Fetch-Site: same-origin",
     "Upgrade-Insecure-Requests: 1",
 )
+STRANGER = tuple(header for header in BROWSER if not header.startswith("Cookie:"))
 
 TLS = Site(tls=True)
 BUSY = Site(max_connections=10_000)
@@ -96,6 +97,9 @@ STANDARD = [
              replace(STREAMS, paths=("/20k.json",), depth=4)),
     Workload("cached", "1 KiB from the proxy cache", 2, Site(upstream="floor", cached=True),
              peers=("nginx", "varnish"), references={"floor": 0}),
+    Workload("cached-browser", "the pages of `browser` from the proxy cache, for a visitor with no cookie", 2,
+             replace(BROWSED_PAGES, upstream="nginx", cached=True),
+             replace(STREAMS, paths=(), headers=STRANGER, popular=True), peers=("nginx",)),
     Workload("tunnels", "2,000 quiet WebSockets, each after a burst of 300 kB", 4,
              Site(upstream="echo", max_connections=4500), Load(connections=2000), Answer(426),
              measure="tunnels", one_round=True),

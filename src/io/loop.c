@@ -1,6 +1,7 @@
 #include "io/loop.h"
 
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@ static int epoll_fd = -1;
 static bool running;
 static struct epoll_event events[256];
 static int next_event;
+static microseconds pause_before_sleep;
 static struct list early_tasks = LIST_INIT(early_tasks), tasks = LIST_INIT(tasks);
 
 /* A timeout on epoll_wait would cost the kernel a timer on every turn; this one is set rarely. */
@@ -43,6 +45,7 @@ static void set_alarm(microseconds deadline)
 
 bool loop_init(void)
 {
+    prctl(PR_SET_TIMERSLACK, 1000L); /* in nanoseconds; or else a pause is only 50 microseconds longer */
     loop.now = clock_now();
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     alarm_clock = (struct watcher){on_alarm, timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
@@ -106,10 +109,34 @@ static void run_tasks(struct list *waiting)
     }
 }
 
+void loop_pause_before_sleep(microseconds duration)
+{
+    pause_before_sleep = duration;
+}
+
+static int take_events(int timeout)
+{
+    return epoll_wait(epoll_fd, events, COUNT(events), timeout);
+}
+
+static int await_events(void)
+{
+    if (!list_is_empty(&tasks))
+        return take_events(0);
+    if (pause_before_sleep > 0) {
+        int count = take_events(0);
+        if (count != 0)
+            return count;
+        usleep((useconds_t)pause_before_sleep);
+        pause_before_sleep = 0;
+    }
+    return take_events(-1);
+}
+
 static void run_turn(void)
 {
     set_alarm(MIN(timers_next_deadline(), deadlines_next()));
-    loop.event_count = epoll_wait(epoll_fd, events, COUNT(events), list_is_empty(&tasks) ? -1 : 0);
+    loop.event_count = await_events();
     loop.now = clock_now();
     for (next_event = 0; next_event < loop.event_count;) {
         struct epoll_event event = events[next_event++];

@@ -32,6 +32,9 @@ bool loop_init(void);
 void loop_run(_Atomic uint64_t *turns);
 void loop_stop(void);
 
+/* When the loop next has nothing to do, it lets events gather for so long before any can wake it. */
+void loop_pause_before_sleep(microseconds duration);
+
 bool loop_watch(struct watcher *watcher, uint32_t events);
 bool loop_rewatch(struct watcher *watcher, uint32_t events); /* in place of those asked for before */
 void loop_unwatch(struct watcher *watcher);

@@ -7,6 +7,8 @@
 #include "io/loop.h"
 
 #define SET_ASIDE_FOR (10 * SECOND)
+#define PAUSE_SHARE 4 /* a pause is at most a part in so many of the time that an answer takes */
+#define PAUSE_MAX (MILLISECOND / 5)
 
 struct standing {
     size_t in_flight;
@@ -53,9 +55,20 @@ void balancer_begin(const struct upstream *upstream)
     standings[upstream->number].tally->values[UPSTREAM_REQUESTS]++;
 }
 
+/* Waking the loop costs it, and the application that does so, more than passing on a small answer. So while
+ * answers come thick and fast, it takes them a few at a time, as a network card does with packets. */
+static void gather_quick_answers(size_t in_flight, microseconds took)
+{
+    microseconds pause = MIN(took / PAUSE_SHARE, PAUSE_MAX);
+    bool gathers_several = (microseconds)in_flight * pause >= 2 * took;
+    if (gathers_several)
+        loop_pause_before_sleep(pause);
+}
+
 void balancer_note_answer(const struct upstream *upstream, microseconds took)
 {
     struct tally *tally = standings[upstream->number].tally;
+    gather_quick_answers(standings[upstream->number].in_flight, took);
     tally->values[UPSTREAM_ANSWERS]++;
     tally->values[UPSTREAM_MICROSECONDS] += (uint64_t)took;
     if (tally->values[UPSTREAM_IS_DOWN])

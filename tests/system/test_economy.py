@@ -59,6 +59,14 @@ def test_sixteen_pipelined_hits_are_one_write(stoker, tmp, config):
     assert calls["sendto"] == 1
 
 
+def test_the_answers_for_a_lone_client_are_not_gathered(stoker, tmp, config, echoing):
+    server = stoker.start({**config, "sites": plain_and_tls({"proxy": echoing.url})})
+    client = server.client()
+    calls, _ = traced(server, tmp, lambda: [client.get("/") for _ in range(ROUNDS)])
+    assert calls["sendto"] == 2 * ROUNDS
+    assert calls["clock_nanosleep"] == 0
+
+
 @pytest.mark.skipif(SANITIZED, reason="a sanitized build reuses no memory, on purpose")
 def test_a_hit_allocates_nothing(stoker, config):
     server = stoker.server()
