@@ -89,7 +89,7 @@ STANDARD = [
                            replace(LARGE, fixture="photos", corked=False), replace(MEBIBYTE, paths=()),
                            memory_ceiling=32 * MIB)),
     Workload("held-disk", "a hot file while 32 clients read cold ones from ext4 on a slow device", 1,
-             Site(disk="held"), Load(least_seconds=2), measure="slow-disk", ceiling=5, one_round=True),
+             Site(disk="held"), Load(least_seconds=2), measure="slow-disk", ceiling=5),
     Workload("php", "a one-line script on php-fpm", 1.25, Site("application", upstream="php-fpm"),
              Load(("/hello.php",), connections=PHP_PROCESSES), Answer(file="/hello.txt")),
     Workload("proxy-tls", "20 KB of JSON from an upstream, compressed, over HTTP/2 and TLS", 1.5,
