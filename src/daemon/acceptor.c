@@ -62,10 +62,8 @@ static bool resume_accepting(void)
 static void wait_for_room(const char *cause)
 {
     static microseconds quiet_until;
-    if (loop.now >= quiet_until) {
+    if (timer_is_due_again(&quiet_until, COMPLAINT_INTERVAL))
         log_warn("new connections have to wait: %s", cause);
-        quiet_until = loop.now + COMPLAINT_INTERVAL;
-    }
     pause_accepting(&waiting_for_room);
 }
 

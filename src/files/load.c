@@ -30,9 +30,8 @@ static size_t open_and_unread; /* files that the loop has opened, and a job is t
 static void log_once_a_second(const struct resource *resource, const char *cause)
 {
     static microseconds quiet_until;
-    if (loop.now < quiet_until)
+    if (!timer_is_due_again(&quiet_until, SECOND))
         return;
-    quiet_until = loop.now + SECOND;
     struct buffer path = {0};
     resource_path(resource_is_listing(resource) ? resource->parent : resource, &path);
     log_error("cannot read %.*s: %s", STR_ARG(path.size > 0 ? buffer_str(&path) : STR("/")), cause);

@@ -5,12 +5,10 @@
 static void tell(struct exchange *exchange, microseconds *quiet_until, struct str directory, struct str path,
                  const char *cause)
 {
-    if (exchange->trace) {
+    if (exchange->trace)
         exchange_trace(exchange, "cause: %s\n", cause);
-    } else if (loop.now >= *quiet_until) {
-        *quiet_until = loop.now + SECOND;
+    else if (timer_is_due_again(quiet_until, SECOND))
         log_warn("%.*s%.*s is not sent: %s", STR_ARG(directory), STR_ARG(path), cause);
-    }
 }
 
 void diagnose_lookup(struct exchange *exchange, const struct root *root, struct str path,

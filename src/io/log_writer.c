@@ -29,11 +29,10 @@ static void count_dropped(struct log_writer *writer, size_t lines, const char *c
 {
     *writer->dropped_total += lines;
     writer->unreported += lines;
-    if (writer->unreported == 0 || loop.now < writer->next_report)
+    if (writer->unreported == 0 || !timer_is_due_again(&writer->next_report, REPORT_INTERVAL))
         return;
     uint64_t count = writer->unreported;
     writer->unreported = 0;
-    writer->next_report = loop.now + REPORT_INTERVAL;
     log_error("dropped %" PRIu64 " lines of the %s: %s", count, writer->name, cause);
 }
 

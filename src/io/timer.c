@@ -30,6 +30,19 @@ struct timer *timer_oldest(const struct timer_queue *queue)
     return CONTAINER_OF(queue->timers.next, struct timer, link);
 }
 
+struct timer *timer_newest(const struct timer_queue *queue)
+{
+    return timer_oldest(queue) ? CONTAINER_OF(queue->timers.previous, struct timer, link) : NULL;
+}
+
+bool timer_is_due_again(microseconds *quiet_until, microseconds interval)
+{
+    if (loop.now < *quiet_until)
+        return false;
+    *quiet_until = loop.now + interval;
+    return true;
+}
+
 microseconds timers_next_deadline(void)
 {
     return next_deadline;

@@ -33,8 +33,12 @@ static inline bool timer_is_running(const struct timer *timer)
 
 microseconds timer_elapsed(const struct timer *timer, const struct timer_queue *queue);
 
-/* The timer that has run for longest, or NULL. */
+/* The timer that has run for longest, and the one that was started last. NULL if none is running. */
 struct timer *timer_oldest(const struct timer_queue *queue);
+struct timer *timer_newest(const struct timer_queue *queue);
+
+/* For what is done at most once in a while, such as a complaint. `quiet_until` begins as 0. */
+bool timer_is_due_again(microseconds *quiet_until, microseconds interval);
 
 /* No timer is due before this. */
 microseconds timers_next_deadline(void);

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
+#define READ_SIZE (64 * KIB) /* four records, so that an upload takes fewer calls */
 #define TICKET_KEY_SECONDS (6L * 3600)
 #define TICKET_SECONDS (2 * TICKET_KEY_SECONDS)
 
@@ -152,6 +153,7 @@ SSL_CTX *tls_context_create(struct ticket_keys *tickets, tls_certificate_chooser
                                      SSL_OP_PRIORITIZE_CHACHA | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_default_read_buffer_len(context, READ_SIZE);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_timeout(context, TICKET_SECONDS);
     SSL_CTX_set_num_tickets(context, 1);

@@ -12,10 +12,17 @@
 #include "core/metrics.h"
 #include "io/fd_budget.h"
 #include "io/pool.h"
+#include "io/timer.h"
 
 #define GIB (KIB * MIB)
 #define ANSWER_SIZE_MAX GIB /* so that one slow download leaves room for others */
 #define COMPLAINT_INTERVAL (10 * SECOND)
+
+/* Writing over a file's pages costs half of what making them and giving them back does. So a released spool
+ * lingers for a moment, and the next one takes over its file. */
+#define LINGER_TIME SECOND
+#define LINGER_SIZE_MAX (8 * MIB)
+#define LINGER_SHARE 8 /* none lingers once a part in so many of limits.spool is taken */
 
 /* Its bytes are, in order: `fetched`, the file from `read_at` to `write_at`, and `unwritten`. */
 struct spool {
@@ -24,12 +31,14 @@ struct spool {
     void *user; /* NULL once it has been released */
     struct queue fetched, unwritten;
     uint64_t read_at, write_at;
-    uint64_t reserved; /* of limits.spool */
+    uint64_t added;
+    uint64_t reserved; /* of limits.spool: what was added, or more in a file that it has taken over */
     size_t read_wanted;
     int write_error, read_error;
     bool busy;
     bool is_closed; /* no more will be added, so the end may as well stay in memory */
     struct task writing;
+    struct timer lingering;
 
     /* The job's own while `busy`. */
     struct job job;
@@ -109,6 +118,42 @@ static void submit(struct spool *spool, void (*work)(struct job *), void (*done)
     pool_submit_always(&lane, &spool->job); /* each spool has at most one */
 }
 
+static void on_lingered(struct timer *timer)
+{
+    submit(CONTAINER_OF(timer, struct spool, lingering), close_file, free_spool);
+}
+
+static struct timer_queue lingerers = {.duration = LINGER_TIME, .expired = on_lingered};
+
+static void retire(struct spool *spool)
+{
+    queue_clear(&spool->fetched);
+    queue_clear(&spool->unwritten);
+    bool is_worth_keeping = !spool->write_error && !spool->read_error && spool->reserved <= LINGER_SIZE_MAX &&
+                            metrics_total_spooled() <= limit() / LINGER_SHARE;
+    if (spool->fd < 0)
+        free_spool(&spool->job);
+    else if (is_worth_keeping)
+        timer_start(&spool->lingering, &lingerers);
+    else
+        submit(spool, close_file, free_spool);
+}
+
+/* The newest, so that those which are not needed run out. Nothing is read that this spool has not written. */
+static void provide_for_file(struct spool *spool)
+{
+    struct timer *newest = timer_newest(&lingerers);
+    if (!newest) {
+        fd_budget_take(FD_FILE);
+        return;
+    }
+    timer_stop(newest);
+    struct spool *earlier = CONTAINER_OF(newest, struct spool, lingering);
+    spool->fd = earlier->fd;
+    spool->reserved = earlier->reserved;
+    free(earlier);
+}
+
 static void on_written(struct job *job);
 static void on_read(struct job *job);
 
@@ -118,12 +163,7 @@ static void start_next_job(struct spool *spool)
     if (spool->busy)
         return;
     if (!spool->user) {
-        queue_clear(&spool->fetched);
-        queue_clear(&spool->unwritten);
-        if (spool->fd >= 0)
-            submit(spool, close_file, free_spool);
-        else
-            free_spool(&spool->job);
+        retire(spool);
     } else if (spool->read_wanted > 0 && spool->read_at < spool->write_at) {
         size_t size = MIN(spool->read_wanted, spool->write_at - spool->read_at);
         spool->read_wanted = 0;
@@ -150,10 +190,8 @@ static void finish_job(struct spool *spool)
 static void complain(int error)
 {
     static microseconds quiet_until;
-    if (loop.now >= quiet_until) {
+    if (timer_is_due_again(&quiet_until, COMPLAINT_INTERVAL))
         log_error("cannot write to the spool in %s: %s", directory(), strerror(error));
-        quiet_until = loop.now + COMPLAINT_INTERVAL;
-    }
 }
 
 static void on_written(struct job *job)
@@ -213,12 +251,12 @@ const char *spool_refusal(const struct spool *spool, size_t size)
 {
     if (spool->write_error)
         return strerror(spool->write_error);
-    if (spool->reserved == 0 && fd_budget_left(FD_FILE) == 0)
+    if (spool->reserved == 0 && fd_budget_left(FD_FILE) == 0 && !timer_newest(&lingerers))
         return strerror(EMFILE);
     /* An answer can be slowed, but an upload of unknown length would have to be refused. */
     bool is_answer = spool->use == SPOOL_ANSWER;
     bool fits = metrics_total_spooled() + size <= (is_answer ? limit() / 2 : limit()) &&
-                (!is_answer || spool->reserved + size <= ANSWER_SIZE_MAX);
+                (!is_answer || spool->added + size <= ANSWER_SIZE_MAX);
     return fits ? NULL : "limits.spool has been reached";
 }
 
@@ -226,9 +264,12 @@ void spool_add(struct spool *spool, struct queue *bytes)
 {
     assert(!spool->is_closed);
     if (spool->reserved == 0 && bytes->size > 0)
-        fd_budget_take(FD_FILE);
-    spool->reserved += bytes->size;
-    metric_add(&metrics->spool_bytes, bytes->size);
+        provide_for_file(spool);
+    spool->added += bytes->size;
+    if (spool->added > spool->reserved) {
+        metric_add(&metrics->spool_bytes, spool->added - spool->reserved);
+        spool->reserved = spool->added;
+    }
     queue_move(&spool->unwritten, bytes);
     loop_defer(&spool->writing); /* so that one job takes all that comes in this turn */
 }

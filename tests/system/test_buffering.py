@@ -90,6 +90,14 @@ def test_a_long_upload_waits_in_an_unlinked_file(start, upstream, spool, protoco
     wait_until_given_back(server, spool)
 
 
+def test_a_file_that_is_used_again_shows_nothing_of_the_last_upload(start, upstream, protocol):
+    upstream.serve(lambda peer, request: peer.respond())
+    client = start().client(protocol)
+    for size, byte in [(900_000, b"a"), (400_000, b"b"), (1_500_000, b"c"), (600_000, b"d")]:
+        assert client.request("POST", "/", body=size * byte).status == 200
+        assert len(upstream.requests[-1].body) == upstream.requests[-1].body.count(byte) == size
+
+
 def test_what_is_short_stays_in_memory(start, upstream, spool):
     server = start()
     upload = Upload(server.client(**SLOW)).send(UPLOAD[:30_000])
