@@ -5,7 +5,7 @@
 
 #include "acme/json.h"
 #include "http/date.h"
-#include "http/path.h"
+#include "http/url.h"
 #include "io/pool.h"
 #include "upstream/fetch.h"
 
@@ -54,7 +54,7 @@ static const struct upstream *upstream_for(struct str authority)
         if (upstream->authority.data)
             continue;
         struct str name;
-        upstream->port = 443;
+        upstream->port = HTTPS_PORT;
         if (!host_parse(authority, host->authority, &name) ||
             !address_split(authority, &name, &upstream->port) ||
             !str_copy(name, host->name, sizeof host->name) ||
@@ -118,9 +118,7 @@ static bool take_answer(struct call *call, const char *url, struct reply *reply,
         return problem_set(problem, PROBLEM_UNREACHABLE, "%s: no whole answer: %s", url,
                            answer->failure ? answer->failure : "timed out");
     buffer_add(&reply->lines, buffer_str(&answer->lines));
-    for (struct str piece; (piece = queue_peek(&answer->content)).size > 0;
-         queue_take(&answer->content, piece.size))
-        buffer_add(&reply->body, piece);
+    queue_drain(&reply->body, &answer->content);
     if (reply->lines.failed || reply->body.failed)
         return problem_out_of_memory(problem);
     reply->status = answer->status;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "acme/jose.h"
-#include "http/path.h"
+#include "http/url.h"
 
 #define CURVE "prime256v1"
 #define ACME_IDENTIFIER "1.3.6.1.5.5.7.1.31"

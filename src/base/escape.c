@@ -1,27 +1,10 @@
 #include "base/escape.h"
 
 #include <ctype.h>
+#include <unistr.h>
 
 #define BLOCK_SIZE 16
 #define REPLACEMENT_CHARACTER STR("\xEF\xBF\xBD")
-
-/* The length of the well-formed UTF-8 sequence that begins with a byte above 127, or 0. */
-static size_t utf8_sequence_length(struct str text)
-{
-    const unsigned char *bytes = (const unsigned char *)text.data;
-    size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
-    if (bytes[0] < 0xC2 || bytes[0] > 0xF4 || length > text.size)
-        return 0;
-    uint32_t point = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3FU);
-    }
-    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return point >= smallest[length] && point <= 0x10FFFF && !surrogate ? length : 0;
-}
 
 /* Blocks first, since the compiler tests all of a block's bytes at once. */
 static inline size_t count_plain(struct str text, bool (*is_plain)(unsigned char))
@@ -48,7 +31,7 @@ static inline void escape(struct buffer *out, struct str text, bool (*is_plain)(
         if (count > 0) {
             buffer_add(out, str_first(text, count));
         } else if (unicode && (unsigned char)text.data[0] > 127) {
-            count = utf8_sequence_length(text);
+            count = (size_t)MAX(u8_mblen((const uint8_t *)text.data, text.size), 0);
             buffer_add(out, count ? str_first(text, count) : REPLACEMENT_CHARACTER);
         } else {
             buffer_printf(out, format, (unsigned char)text.data[0]);

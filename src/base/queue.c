@@ -130,6 +130,12 @@ void queue_move(struct queue *to, struct queue *from)
     *from = (struct queue){0};
 }
 
+void queue_drain(struct buffer *to, struct queue *from)
+{
+    for (struct str piece; (piece = queue_peek(from)).size > 0; queue_take(from, piece.size))
+        buffer_add(to, piece);
+}
+
 void queue_clear(struct queue *queue)
 {
     while (queue->first)

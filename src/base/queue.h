@@ -4,7 +4,7 @@
 
 #include <sys/uio.h>
 
-#include "base/str.h"
+#include "base/buffer.h"
 
 #define QUEUE_SPACE_SIZE (256 * KIB)
 
@@ -39,6 +39,9 @@ size_t queue_show_pieces(const struct queue *queue, struct iovec *pieces, size_t
 
 /* Appends all of `from` to `to`, without a copy. */
 void queue_move(struct queue *to, struct queue *from);
+
+/* Appends all of `from` to a buffer, so that it lies together. */
+void queue_drain(struct buffer *to, struct queue *from);
 void queue_clear(struct queue *queue);
 
 /* Call it now and then. After a burst, it gives the memory that was used back to the system. */

@@ -13,6 +13,22 @@ struct str str_cut(struct str *rest, char separator)
     return piece;
 }
 
+struct str str_cut_before(struct str *rest, struct str stops)
+{
+    struct str piece = str_first(*rest, 0);
+    while (piece.size < rest->size && !str_contains(stops, rest->data[piece.size]))
+        piece.size++;
+    *rest = str_skip(*rest, piece.size);
+    return piece;
+}
+
+struct str str_cut_line(struct str *rest)
+{
+    struct str line = str_cut_before(rest, STR("\r\n"));
+    *rest = str_without_prefix(str_without_prefix(*rest, STR("\r")), STR("\n"));
+    return line;
+}
+
 struct str str_after_last(struct str text, char separator)
 {
     const char *found = text.size > 0 ? memrchr(text.data, separator, text.size) : NULL;

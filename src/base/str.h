@@ -18,6 +18,10 @@ struct str {
 /* The two arguments that "%.*s" takes. */
 #define STR_ARG(text) (int)(text).size, ((text).data ? (text).data : "")
 
+/* These come with files from Windows, and with text that is copied from a web page. */
+#define BYTE_ORDER_MARK STR("\xEF\xBB\xBF")
+#define NO_BREAK_SPACE STR("\xC2\xA0")
+
 static inline struct str str_from(const char *text)
 {
     return (struct str){text, text ? strlen(text) : 0};
@@ -42,6 +46,12 @@ static inline bool str_equal(struct str a, struct str b)
 static inline bool str_starts_with(struct str text, struct str prefix)
 {
     return text.size >= prefix.size && str_equal(str_first(text, prefix.size), prefix);
+}
+
+/* All of the text if it does not begin so. */
+static inline struct str str_without_prefix(struct str text, struct str prefix)
+{
+    return str_starts_with(text, prefix) ? str_skip(text, prefix.size) : text;
 }
 
 static inline bool str_ends_with(struct str text, struct str suffix)
@@ -98,6 +108,12 @@ static inline struct str str_trim(struct str text)
 /* Returns what comes before the first separator and leaves the remainder in *rest.
  * After the last piece, rest->data is NULL. */
 struct str str_cut(struct str *rest, char separator);
+
+/* Returns what comes before the first of any of these bytes, with which *rest then begins. */
+struct str str_cut_before(struct str *rest, struct str stops);
+
+/* Takes a line off the text, and returns it without its LF, CR LF or CR. */
+struct str str_cut_line(struct str *rest);
 
 /* What follows the last separator, or all of the text. */
 struct str str_after_last(struct str text, char separator);

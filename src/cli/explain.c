@@ -15,6 +15,7 @@
 #include "files/files.h"
 #include "handler/dispatch.h"
 #include "http/status.h"
+#include "http/url.h"
 #include "proto/h3/service.h"
 
 struct url {
@@ -30,16 +31,13 @@ static bool settled;
 static bool parse_url(struct str text, struct url *url)
 {
     struct url_parts parts;
-    if (!url_split(text, &parts)) { /* as people type it, with no scheme */
-        size_t size = strcspn(text.data, "/?#");
-        parts = (struct url_parts){STR("http"), str_first(text, size), str_skip(text, size)};
-    }
-    if (!str_list_has(STR("http,https"), parts.scheme))
+    if (!url_split(text, &parts))
+        parts = url_in_scheme(STR("http"), text);
+    if (!url_is_http(parts))
         return false;
-    *url = (struct url){.secure = str_equal_nocase(parts.scheme, STR("https")),
-                        .authority = parts.authority,
-                        .target = str_cut(&parts.rest, '#')};
-    url->port = url->secure ? 443 : 80;
+    *url = (struct url){
+        .secure = url_is_secure(parts), .authority = parts.authority, .target = str_cut(&parts.rest, '#')};
+    url->port = url_default_port(url->secure);
     struct str host;
     if (!address_split(url->authority, &host, &url->port) || str_ends_with(url->authority, STR(":")))
         return false;
@@ -207,7 +205,7 @@ int explain(const char *file, const char *url_text)
             buffer_printf(&errors, "stoker: cannot become the workers' user: %s\n", strerror(errno));
         else if (!(binding = choose_binding(active_config, &url)))
             buffer_printf(&errors, "stoker: no site in %s listens for %s on port %u\n", file,
-                          url.secure ? "https" : "http", url.port);
+                          url_scheme(url.secure).data, url.port);
     }
     log_plainly(buffer_str(&errors));
     buffer_free(&errors);

@@ -7,7 +7,7 @@
 
 #include "conf/keys.h"
 #include "conf/values.h"
-#include "http/path.h"
+#include "http/url.h"
 
 #define NAME_SIZE_MAX (NAME_MAX - strlen(".json")) /* its files are named after it */
 #define LABEL_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"

@@ -4,8 +4,6 @@
 
 #include "conf/config.h"
 
-#define NO_BREAK_SPACE STR("\xC2\xA0") /* comes with text that is copied from a web page */
-
 struct reader;
 
 enum node_kind { NODE_SCALAR, NODE_LIST, NODE_MAPPING };

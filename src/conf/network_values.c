@@ -1,7 +1,7 @@
 #include "conf/network_values.h"
 
 #include "conf/values.h"
-#include "http/path.h"
+#include "http/url.h"
 #include "io/network.h"
 
 bool parse_unix_address(struct reader *reader, struct str text, struct address *address)

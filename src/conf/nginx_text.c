@@ -4,8 +4,6 @@
 
 #include "conf/nginx_directives.h"
 
-#define BYTE_ORDER_MARK STR("\xEF\xBB\xBF")
-
 struct scanner {
     struct str rest;
     struct mark mark;
@@ -110,8 +108,7 @@ static void answer_each_kind(struct reader *reader, struct scanner *scanner)
 
 bool nginx_text_refuse(struct reader *reader, struct str text)
 {
-    if (str_starts_with(text, BYTE_ORDER_MARK))
-        text = str_skip(text, BYTE_ORDER_MARK.size);
+    text = str_without_prefix(text, BYTE_ORDER_MARK);
     struct scanner scanner = {text, {reader->file, 1, 1}}, ahead = scanner;
     struct statement first = take_statement(&ahead);
     if (!is_directive(&first))

@@ -9,6 +9,7 @@
 #include "http/path.h"
 #include "http/php_names.h"
 #include "http/status.h"
+#include "http/url.h"
 
 #define FILE_OPTIONS "index,listing,clean_urls,dotfiles,symlinks"
 #define UPSTREAM_OPTIONS "buffer,request_headers,proxy_cache"
@@ -90,10 +91,7 @@ void read_redirect(struct reader *reader, const struct node *node, void *out)
                               "'aliases' redirect to HTTPS and to the main name"))
         return;
     struct str target = node->text;
-    bool is_path = str_starts_with(target, STR("/")) && !str_starts_with(target, STR("//"));
-    struct url_parts url;
-    bool is_url = url_split(target, &url) && url.authority.size + url.rest.size > 0;
-    if ((!is_path && !is_url) || !field_value_is_valid(target) || str_ends_with(target, STR(";")))
+    if (!url_suits_location(target) || str_ends_with(target, STR(";")))
         complain_of_value(reader, node, "a path such as /new, or a URL such as https://example.org");
     *(struct str *)out = target;
 }

@@ -9,6 +9,7 @@
 #include "conf/values.h"
 #include "http/glob.h"
 #include "http/path.h"
+#include "http/url.h"
 
 #define PATTERN_SIZE_MAX 1023
 #define REQUESTS_MAX 1000000

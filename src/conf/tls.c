@@ -4,6 +4,7 @@
 #include "conf/keys.h"
 #include "conf/network_values.h"
 #include "conf/values.h"
+#include "http/url.h"
 
 void read_tls(struct reader *reader, const struct node *node, void *out)
 {
@@ -87,7 +88,7 @@ static void finish_automatic(struct reader *reader, const struct node *node, str
     if (site->tls.keys.count > 0)
         complain(reader, tls->mark, "'cert: auto' makes its own keys; remove 'key'");
     if (site->tls.listen.count == 0)
-        add_every_address(reader, &site->tls.listen, tls, 443);
+        add_every_address(reader, &site->tls.listen, tls, HTTPS_PORT);
     if (!node_find(node, "listen"))
         add_every_address(reader, &site->listen, tls, 80);
     acme_add_pairs(reader, site);

@@ -5,8 +5,8 @@
 #include "conf/nginx_values.h"
 #include "conf/routes.h"
 #include "conf/values.h"
-#include "http/path.h"
 #include "http/template.h"
+#include "http/url.h"
 
 /* "unix:/run/app.sock", or as nginx writes it with a path, "unix:/run/app.sock:/v1/". */
 static bool parse_unix_upstream(struct reader *reader, struct str text, struct upstream *upstream,
@@ -27,15 +27,13 @@ static bool parse_network_upstream(struct reader *reader, struct str text, struc
 {
     struct url_parts url;
     bool has_scheme = url_split(text, &url);
-    if (!has_scheme) {
-        url.authority = str_first(text, MIN(strcspn(text.data, "/"), text.size));
-        url.rest = str_skip(text, url.authority.size);
-    } else if (upstream->speaks_fastcgi || !str_list_has(STR("http,https"), url.scheme)) {
+    if (!has_scheme)
+        url = url_in_scheme(STR("http"), text);
+    else if (upstream->speaks_fastcgi || !url_is_http(url))
         return false;
-    }
-    bool has_tls = has_scheme && str_equal_nocase(url.scheme, STR("https"));
+    bool has_tls = url_is_secure(url);
     upstream->authority = url.authority;
-    upstream->port = has_tls ? 443 : has_scheme ? 80 : 0;
+    upstream->port = has_scheme ? url_default_port(has_tls) : 0;
     if (url.rest.size > 0)
         *path = url.rest;
 

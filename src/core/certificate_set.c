@@ -5,6 +5,7 @@
 
 #include "core/issuance.h"
 #include "core/routing.h"
+#include "http/url.h"
 
 struct certificate_set *active_certificates;
 

@@ -3,6 +3,7 @@
 #include "core/routing.h"
 #include "http/path.h"
 #include "http/php_names.h"
+#include "http/url.h"
 
 #define HOPS_MAX 20 /* after which browsers give up */
 
@@ -21,10 +22,10 @@ static const char *fault_of_page(const struct site *site, struct str path)
 /* Whether a URL of this scheme and authority is certain to come back to the site. */
 static bool leads_to(const struct site *site, const struct url_parts *url)
 {
-    bool secure = str_equal_nocase(url->scheme, STR("https")), has_port = false, has_host = false;
-    uint16_t port = secure ? 443 : 80;
+    bool secure = url_is_secure(*url), has_port = false, has_host = false;
+    uint16_t port = url_default_port(secure);
     struct str host;
-    if (!str_list_has(STR("http,https"), url->scheme) || !address_split(url->authority, &host, &port))
+    if (!url_is_http(*url) || !address_split(url->authority, &host, &port))
         return false;
     vector_each (endpoint, secure ? &site->tls.listen : &site->listen)
         has_port = has_port || address_port(&endpoint->address) == port;
@@ -37,7 +38,7 @@ static bool leads_to(const struct site *site, const struct url_parts *url)
 static bool follow(const struct site *site, const struct route *route, char room[static PATH_SIZE_MAX],
                    struct str *path)
 {
-    struct str base = str_first(route->redirect, strcspn(route->redirect.data, "?#"));
+    struct str ending = route->redirect, base = str_cut_before(&ending, STR("?#"));
     struct url_parts url;
     if (url_split(base, &url)) {
         if (!leads_to(site, &url))

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "http/template.h"
+#include "http/url.h"
 
 static void add_uri(struct buffer *out, struct path path, struct str raw_path, struct str query)
 {
@@ -36,7 +37,7 @@ static void add_value(struct buffer *out, enum template_name name, const struct 
         buffer_add(out, exchange->request.authority);
         break;
     case TEMPLATE_SCHEME:
-        buffer_add(out, exchange->secure ? STR("https") : STR("http"));
+        buffer_add(out, url_scheme(exchange->secure));
         break;
     case TEMPLATE_URI:
         expand_uri(out, exchange);

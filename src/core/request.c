@@ -1,5 +1,7 @@
 #include "core/request.h"
 
+#include "http/url.h"
+
 static const struct str header_names[HEADER_COUNT] = {
     [HEADER_ACCEPT] = STR_INIT("accept"),
     [HEADER_ACCEPT_ENCODING] = STR_INIT("accept-encoding"),
@@ -160,7 +162,7 @@ static bool parse_absolute_form(struct request *request)
 {
     struct url_parts url;
     bool is_http1 = request->version == HTTP_1_1 || request->version == HTTP_1_0;
-    if (!is_http1 || !url_split(request->raw_path, &url) || !str_list_has(STR("http,https"), url.scheme))
+    if (!is_http1 || !url_split(request->raw_path, &url) || !url_is_http(url))
         return false;
     request->raw_path = url.rest.size > 0 ? url.rest : STR("/");
     return set_authority(request, url.authority);

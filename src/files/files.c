@@ -26,11 +26,12 @@ struct walk {
 };
 
 /* Where each root's path led, so that a request walks only its own part. */
-static struct shortcut {
+struct shortcut {
     struct resource *directory;
     uint64_t epoch;
     microseconds expires;
-} * shortcuts;
+};
+static struct shortcut *shortcuts;
 
 static struct resource missing = {.kind = RESOURCE_MISSING}, busy = {.kind = RESOURCE_BUSY};
 struct resource files_link_leaves_root = {.kind = RESOURCE_MISSING},

@@ -6,6 +6,7 @@
 #include "handler/auth.h"
 #include "handler/forward/auth.h"
 #include "handler/send_file.h"
+#include "http/url.h"
 
 #define CREDENTIALS_MAX 16
 

@@ -6,7 +6,6 @@
 
 #include "handler/apr1.h"
 
-#define BYTE_ORDER_MARK STR("\xEF\xBB\xBF")
 #define SHA1_PREFIX "{SHA}"
 #define SHA1_HASH_SIZE (sizeof SHA1_PREFIX - 1 + 28)
 #define DES_HASH_SIZE 13
@@ -20,26 +19,12 @@ static const struct method {
     {"$6$", 86},       {"$7$", 43}, {"$y$", 43}, {"$gy$", 43},
 };
 
-/* A line ends in LF, CR LF or CR. */
-static struct str cut_line(struct str *text)
-{
-    size_t size = 0;
-    while (size < text->size && text->data[size] != '\n' && text->data[size] != '\r')
-        size++;
-    struct str line = str_first(*text, size), rest = str_skip(*text, size);
-    *text = str_skip(rest, str_starts_with(rest, STR("\r\n")) ? 2 : MIN(rest.size, 1));
-    return line;
-}
-
 bool htpasswd_next(struct str *text, struct htpasswd_entry *entry)
 {
     while (text->size > 0) {
-        struct str line = cut_line(text);
+        /* The mark may be on any line, since files get joined with cat. */
+        struct str line = str_trim(str_without_prefix(str_cut_line(text), BYTE_ORDER_MARK));
         entry->line++;
-        /* On any line, since files get joined with cat. */
-        if (str_starts_with(line, BYTE_ORDER_MARK))
-            line = str_skip(line, BYTE_ORDER_MARK.size);
-        line = str_trim(line);
         if (line.size == 0 || line.data[0] == '#')
             continue;
         entry->user = str_trim(str_cut(&line, ':'));

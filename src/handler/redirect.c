@@ -4,8 +4,7 @@
 #include "core/respond.h"
 #include "core/routing.h"
 #include "handler/static.h"
-
-#define HTTPS_PORT 443
+#include "http/url.h"
 
 static struct buffer *begin_location(struct exchange *exchange)
 {
@@ -49,7 +48,7 @@ outcome redirect_to_canonical(struct exchange *exchange)
     else
         address_split(request->authority, &ignored, &port);
     struct buffer *location = begin_location(exchange);
-    buffer_printf(location, "http%s://%.*s", to_tls || exchange->secure ? "s" : "", STR_ARG(host));
+    buffer_printf(location, "%s://%.*s", url_scheme(to_tls || exchange->secure).data, STR_ARG(host));
     if (port != 0 && !(to_tls && port == HTTPS_PORT))
         buffer_printf(location, ":%u", port);
     escape_url(location, request->raw_path);
@@ -67,21 +66,18 @@ outcome redirect_by_route(struct exchange *exchange)
         escape_path(&plain, target->path.text);
         raw = buffer_str(&plain);
     }
-    size_t base_size = strcspn(route->redirect.data, "?#");
+    struct str ending = route->redirect, base = str_cut_before(&ending, STR("?#"));
     struct buffer *location = begin_location(exchange);
-    path_join(location, str_first(route->redirect, base_size), path_after_prefix(raw, route->prefix));
+    path_join(location, base, path_after_prefix(raw, route->prefix));
     location->failed = location->failed || plain.failed;
     buffer_free(&plain);
-    return finish_location(exchange, str_skip(route->redirect, base_size), (int)route->status);
+    return finish_location(exchange, ending, (int)route->status);
 }
 
 outcome redirect_to_url(struct exchange *exchange, struct str url, int status)
 {
-    size_t base_size = 0;
-    while (base_size < url.size && url.data[base_size] != '?' && url.data[base_size] != '#')
-        base_size++;
-    buffer_add(begin_location(exchange), str_first(url, base_size));
-    return finish_location(exchange, str_skip(url, base_size), status);
+    buffer_add(begin_location(exchange), str_cut_before(&url, STR("?#")));
+    return finish_location(exchange, url, status);
 }
 
 static outcome retarget_in_place(struct exchange *exchange, struct target target, int status)

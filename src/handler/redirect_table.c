@@ -3,6 +3,7 @@
 #include "handler/redirect.h"
 #include "handler/redirect_file.h"
 #include "handler/static.h"
+#include "http/url.h"
 
 /* A file's last line often takes every path, which cannot be meant for those of a route such as "/api". */
 static bool yields_to_route(const struct redirect *redirect, const struct route *route)
@@ -29,8 +30,8 @@ static outcome consult(struct exchange *exchange, const struct redirect_table *t
 {
     static struct buffer location;
     const struct target *target = &exchange->target;
-    struct redirect_question question = {exchange->secure ? STR("https") : STR("http"),
-                                         exchange->request.host, target->query, target->path};
+    struct redirect_question question = {url_scheme(exchange->secure), exchange->request.host, target->query,
+                                         target->path};
     const struct redirect *redirect = redirects_find(table, &question, &location);
     if (!redirect)
         return PROCEED;

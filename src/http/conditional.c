@@ -2,24 +2,17 @@
 
 #include "http/date.h"
 
-static bool is_weak(struct str tag)
-{
-    return str_starts_with(tag, STR("W/"));
-}
-
 /* A tag that holds a comma never matches, which costs only a whole answer. */
 static bool list_has_tag(struct str list, struct str etag, bool weak_will_do)
 {
     if (str_equal(list, STR("*")))
         return true;
-    if (etag.size == 0 || (is_weak(etag) && !weak_will_do))
+    if (etag.size == 0 || (etag_is_weak(etag) && !weak_will_do))
         return false;
-    etag = is_weak(etag) ? str_skip(etag, 2) : etag;
+    etag = etag_without_weakness(etag);
     while (list.data) {
         struct str tag = str_trim(str_cut(&list, ','));
-        if (weak_will_do && is_weak(tag))
-            tag = str_skip(tag, 2);
-        if (str_equal(tag, etag))
+        if (str_equal(weak_will_do ? etag_without_weakness(tag) : tag, etag))
             return true;
     }
     return false;
@@ -56,6 +49,6 @@ bool conditional_allows_range(struct str if_range, const struct validators *curr
     if (!if_range.data)
         return true;
     /* A date does not say which encoding the client has the first part of. */
-    return (if_range.size > 0 && str_equal(if_range, current->etag) && !is_weak(if_range)) ||
+    return (if_range.size > 0 && str_equal(if_range, current->etag) && !etag_is_weak(if_range)) ||
            (!current->has_other_encodings && is_same_date(if_range, current));
 }

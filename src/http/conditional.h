@@ -18,6 +18,19 @@ struct preconditions {
     struct str if_match, if_unmodified_since, if_none_match, if_modified_since;
 };
 
+#define WEAK_MARK STR("W/")
+
+static inline bool etag_is_weak(struct str tag)
+{
+    return str_starts_with(tag, WEAK_MARK);
+}
+
+/* What a weak comparison looks at. */
+static inline struct str etag_without_weakness(struct str tag)
+{
+    return str_without_prefix(tag, WEAK_MARK);
+}
+
 /* Returns 200, 304 or 412. */
 int conditional_status(const struct preconditions *asked, const struct validators *current);
 

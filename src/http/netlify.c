@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "http/url.h"
+
 #define REMARKS_MAX 100
 #define LINE_SIZE_MAX (16 * KIB)
 #define LEFT_OUT "the line is left out: "
@@ -22,12 +24,13 @@ static void remark(struct parser *parser, unsigned line, const char *consequence
         buffer_printf(&parser->file->remarks, "%s:%u: %s%s\n", parser->name, line, consequence, fault);
 }
 
-/* The last two come with text that is copied from a web page, and with files that are joined. */
 static size_t size_of_blank(struct str text)
 {
     if (text.data[0] == ' ' || text.data[0] == '\t')
         return 1;
-    return str_starts_with(text, STR("\xC2\xA0")) ? 2 : str_starts_with(text, STR("\xEF\xBB\xBF")) ? 3 : 0;
+    if (str_starts_with(text, NO_BREAK_SPACE))
+        return NO_BREAK_SPACE.size;
+    return str_starts_with(text, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.size : 0; /* where files were joined */
 }
 
 /* Empty at the end of the line, or of what comes before a comment. */
@@ -87,7 +90,7 @@ static const char *read_source(struct parser *parser, struct str word, struct re
     struct arena *arena = &parser->file->arena;
     struct url_parts url;
     if (url_split(word, &url)) {
-        if (!str_list_has(STR("http,https"), url.scheme) ||
+        if (!url_is_http(url) ||
             !host_parse(url.authority, arena_alloc(arena, url.authority.size), &redirect->host))
             return "a URL to match needs http:// or https://, and a host without a wildcard";
         redirect->scheme = arena_copy_lower(arena, url.scheme);
@@ -208,17 +211,6 @@ static const char *read_line(struct parser *parser, struct str line, unsigned nu
     return redirects_add(&parser->file->table, &parser->file->arena, redirect);
 }
 
-/* A line ends in LF, CRLF or CR. */
-static struct str next_line(struct str *text)
-{
-    size_t size = 0;
-    while (size < text->size && text->data[size] != '\n' && text->data[size] != '\r')
-        size++;
-    struct str line = str_first(*text, size), rest = str_skip(*text, size);
-    *text = str_skip(rest, str_starts_with(rest, STR("\r\n")) ? 2 : rest.size > 0);
-    return line;
-}
-
 /* All are found before any is left out, or the rest of a loop would seem sound. */
 static void leave_out_loops(struct parser *parser)
 {
@@ -245,7 +237,7 @@ static void read_lines(struct parser *parser, struct str text)
         return;
     }
     for (unsigned number = 1; text.size > 0; number++) {
-        const char *fault = read_line(parser, next_line(&text), number);
+        const char *fault = read_line(parser, str_cut_line(&text), number);
         if (fault)
             remark(parser, number, LEFT_OUT, fault);
     }

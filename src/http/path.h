@@ -1,18 +1,9 @@
-/* URLs, their paths and their hosts: decoding them, and bringing each to its one spelling. Pure. */
+/* A URL's path: decoding it, and bringing it to its one spelling. Pure. */
 #pragma once
 
 #include "base/buffer.h"
 
 #define PATH_SIZE_MAX 4095
-#define HOST_SIZE_MAX 255
-
-struct url_parts {
-    struct str scheme, authority;
-    struct str rest; /* empty, or begins with "/", "?" or "#" */
-};
-
-/* Splits "scheme://authority/rest", and checks only the scheme. */
-bool url_split(struct str url, struct url_parts *parts);
 
 struct path {
     struct str text;        /* begins with a slash; has no empty, "." or ".." segment */
@@ -52,13 +43,6 @@ struct str path_after_prefix(struct str raw, struct str prefix);
 
 /* Whether a segment begins with a dot. The "/.well-known" that begins a URL's path does not count. */
 bool path_is_hidden(struct str path);
-
-/* The value of a query's parameter, undecoded, or an absent text. */
-struct str query_get(struct str query, struct str name);
-
-/* Writes an authority's host in lower case, without port or final dot. `out` needs room for
- * authority.size bytes. Fails if it is malformed. */
-bool host_parse(struct str authority, char *out, struct str *host);
 
 /* Adds `base` and then `rest`, which is empty or begins with a slash, without doubling the slash between. */
 void path_join(struct buffer *out, struct str base, struct str rest);

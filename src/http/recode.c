@@ -1,5 +1,6 @@
 #include "http/recode.h"
 
+#include "http/conditional.h"
 #include "http/fields.h"
 #include "http/mime.h"
 
@@ -22,16 +23,15 @@ void recode_add_vary(struct buffer *lines)
 
 void recode_weaken_etag(struct buffer *lines)
 {
-    const struct str weak = STR("W/");
-    if (!buffer_reserve(lines, weak.size))
+    if (!buffer_reserve(lines, WEAK_MARK.size))
         return;
     struct str tag = fields_get(buffer_str(lines), STR("ETag"));
-    if (!tag.data || str_starts_with(tag, weak))
+    if (!tag.data || etag_is_weak(tag))
         return;
     size_t start = (size_t)(tag.data - lines->data);
-    memmove(lines->data + start + weak.size, lines->data + start, lines->size - start);
-    memcpy(lines->data + start, weak.data, weak.size);
-    lines->size += weak.size;
+    memmove(lines->data + start + WEAK_MARK.size, lines->data + start, lines->size - start);
+    memcpy(lines->data + start, WEAK_MARK.data, WEAK_MARK.size);
+    lines->size += WEAK_MARK.size;
 }
 
 void recode_describe(struct buffer *lines, enum encoding encoding)

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "http/fields.h"
+#include "http/url.h"
 
 #define HOPS_MAX 40 /* twice what browsers follow */
 
@@ -52,9 +53,8 @@ static const char *find_fault_in_target(const struct redirect *redirect)
 {
     struct str target = redirect->to;
     struct url_parts url;
-    bool is_url = url_split(target, &url) && url.authority.size + url.rest.size > 0;
-    bool is_path = str_starts_with(target, STR("/")) && !str_starts_with(target, STR("//"));
-    if ((!is_path && !is_url) || !field_value_is_valid(target))
+    bool is_url = url_split(target, &url);
+    if (!url_suits_location(target))
         return "the target must be a path such as /new, or a URL such as https://example.org";
     if (target.size > PATH_SIZE_MAX)
         return "the target is longer than the limit of 4095 bytes";

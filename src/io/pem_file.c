@@ -6,7 +6,6 @@
 
 #define FILE_SIZE_MAX MIB
 #define BEGIN STR("-----BEGIN ")
-#define BYTE_ORDER_MARK STR("\xEF\xBB\xBF")
 #define DER_SEQUENCE STR("\x30")
 
 /* OpenSSL sees a block only at the very start of a line that ends in LF, and skips any other without a

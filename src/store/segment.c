@@ -28,12 +28,13 @@ struct shared_segment {
     _Atomic microseconds held_at, gathered_at;
 };
 
-static struct header {
+struct header {
     uint64_t seed;
     _Atomic uint64_t last_serial, retirements;
     _Atomic bool is_full;
     struct shared_segment segments[SEGMENTS_MAX];
-} * header;
+};
+static struct header *header;
 
 static_assert(sizeof *header <= INDEX_OFFSET, "the header ends before the index");
 

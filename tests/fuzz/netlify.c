@@ -1,5 +1,6 @@
 /* The input is a request's target on the first line, and then a file of redirects. */
 #include "http/netlify.h"
+#include "http/url.h"
 #include "support/target.h"
 
 static void check_location(const struct redirect *redirect, struct str location)

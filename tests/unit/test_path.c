@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include "http/path.h"
+#include "http/url.h"
 #include "models/models.h"
 
 static struct buffer pieces, text;

@@ -210,8 +210,7 @@ void forward_auth_send_refusal(struct exchange *exchange)
         return;
     }
     struct buffer content = {0};
-    for (; answer->content.size > 0; queue_take(&answer->content, queue_peek(&answer->content).size))
-        buffer_add(&content, queue_peek(&answer->content));
+    queue_drain(&content, &answer->content);
     struct blob *blob = content.failed ? NULL : blob_from(buffer_str(&content));
     buffer_free(&content);
     if (!blob) {

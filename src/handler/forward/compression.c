@@ -1,6 +1,7 @@
 #include "handler/forward/compression.h"
 
 #include "core/policy.h"
+#include "http/conditional.h"
 #include "http/recode.h"
 
 static bool is_compressible(const struct exchange *exchange, const struct answer *answer)
@@ -39,7 +40,7 @@ static bool confirms_compressed_form(const struct exchange *exchange, const stru
     struct str tag = fields_get(buffer_str(&answer->lines), STR("ETag"));
     for (struct str asked = exchange->request.headers[HEADER_IF_NONE_MATCH]; asked.data && tag.data;) {
         struct str one = str_trim(str_cut(&asked, ','));
-        if (str_starts_with(one, STR("W/")) && str_equal(str_skip(one, 2), tag))
+        if (etag_is_weak(one) && str_equal(etag_without_weakness(one), tag))
             return true;
     }
     return false;

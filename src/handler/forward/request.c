@@ -5,6 +5,7 @@
 #include "core/policy.h"
 #include "handler/forward/auth.h"
 #include "handler/forward/variables.h"
+#include "http/url.h"
 
 /* CGI and its heirs read "X_Forwarded_For" as "X-Forwarded-For". */
 static char as_applications_read(char byte)
@@ -121,7 +122,7 @@ static void add_forwarded_fields(struct buffer *out, const struct exchange *exch
         buffer_add(out, peer);
         buffer_add(out, STR("\r\n"));
     }
-    fields_add(out, STR("X-Forwarded-Proto"), exchange->secure ? STR("https") : STR("http"));
+    fields_add(out, STR("X-Forwarded-Proto"), url_scheme(exchange->secure));
     struct str host = exchange->via_trusted_proxy && request->headers[HEADER_FORWARDED_HOST].data
                           ? request->headers[HEADER_FORWARDED_HOST]
                           : request->authority;
@@ -207,7 +208,7 @@ bool forward_offers_tunnel(const struct exchange *exchange)
 uint16_t forward_port_of(bool secure, struct str authority)
 {
     struct str host;
-    uint16_t port = secure ? 443 : 80;
+    uint16_t port = url_default_port(secure);
     if (authority.data)
         address_split(authority, &host, &port);
     return port;

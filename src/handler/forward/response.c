@@ -7,6 +7,7 @@
 #include "handler/forward/compression.h"
 #include "handler/forward/gzip_body.h"
 #include "handler/forward/request.h"
+#include "http/url.h"
 
 #define SEND_ON_FIELD STR("X-Accel-Redirect")
 
@@ -111,10 +112,8 @@ static outcome send_on(struct exchange *exchange, struct str lines, struct str d
 static bool names_upstream(struct url_parts url, const struct upstream *upstream)
 {
     struct str host, own_host;
-    bool has_tls = str_equal_nocase(url.scheme, STR("https"));
-    uint16_t port = has_tls ? 443 : 80, own_port = upstream->port;
-    return (has_tls || str_equal_nocase(url.scheme, STR("http"))) && upstream->port != 0 &&
-           address_split(url.authority, &host, &port) &&
+    uint16_t port = url_default_port(url_is_secure(url)), own_port = upstream->port;
+    return url_is_http(url) && upstream->port != 0 && address_split(url.authority, &host, &port) &&
            address_split(upstream->authority, &own_host, &own_port) && port == own_port &&
            str_equal_nocase(host, own_host);
 }

@@ -1,6 +1,7 @@
 #include "handler/forward/variables.h"
 
 #include "handler/forward/request.h"
+#include "http/url.h"
 
 static void begin(struct buffer *out, struct str name)
 {
@@ -54,7 +55,7 @@ void forward_add_variables(struct buffer *out, const struct exchange *exchange,
     add(out, STR("REQUEST_METHOD"), request->method);
     if (request->body_size != LENGTH_UNKNOWN)
         add_number(out, STR("CONTENT_LENGTH"), request->body_size);
-    add(out, STR("REQUEST_SCHEME"), exchange->secure ? STR("https") : STR("http"));
+    add(out, STR("REQUEST_SCHEME"), url_scheme(exchange->secure));
     if (exchange->secure)
         add(out, STR("HTTPS"), STR("on"));
     add(out, STR("REMOTE_ADDR"), ip_text(exchange->client));

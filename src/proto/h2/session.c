@@ -11,19 +11,14 @@
 
 /* nghttp2 bounds resets, CONTINUATION frames and unread acknowledgements, but not a flood whose
  * answers are read. Each request earns a little leeway. */
-#define WASTE_MAX 1000
-#define WASTE_PERIOD (10 * SECOND)
 #define WASTE_PER_REQUEST 4
 
 static const uint8_t goaway_ping[8] = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
 
-static void count_waste(struct http2 *http2)
+static void count_waste(struct http2 *http2, int amount)
 {
-    if (loop.now - http2->waste_since > WASTE_PERIOD) {
-        http2->waste_since = loop.now;
-        http2->waste = 0;
-    }
-    if (++http2->waste > WASTE_MAX)
+    waste_add(&http2->waste, amount);
+    if (waste_is_excessive(&http2->waste))
         nghttp2_session_terminate_session(http2->nghttp2, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
@@ -66,8 +61,7 @@ static int on_begin_headers(nghttp2_session *session UNUSED, const nghttp2_frame
 /* A client can have streams reset without sending a reset, by breaking a rule on each. */
 static void count_broken_rule(struct http2 *http2)
 {
-    http2->waste += WASTE_PER_REQUEST;
-    count_waste(http2);
+    count_waste(http2, WASTE_PER_REQUEST + 1);
 }
 
 static bool is_answer_to_our_ping(const struct http2 *http2, const nghttp2_frame *frame)
@@ -82,7 +76,7 @@ static int on_frame(nghttp2_session *session UNUSED, const nghttp2_frame *frame,
     uint8_t type = frame->hd.type;
     bool is_empty = frame->hd.length == 0 && !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM);
     if (type == NGHTTP2_HEADERS)
-        http2->waste = MAX(http2->waste - WASTE_PER_REQUEST, -WASTE_MAX);
+        waste_forgive(&http2->waste, WASTE_PER_REQUEST);
     if (type == NGHTTP2_SETTINGS || (type == NGHTTP2_WINDOW_UPDATE && frame->hd.stream_id != 0))
         http2_stream_on_window(http2, frame->hd.stream_id);
 
@@ -93,7 +87,7 @@ static int on_frame(nghttp2_session *session UNUSED, const nghttp2_frame *frame,
         http2->data_confirmed = http2->data_before_ping;
         confirm_goaway(http2);
     } else if (type != NGHTTP2_WINDOW_UPDATE && type != NGHTTP2_RST_STREAM) {
-        count_waste(http2);
+        count_waste(http2, 1);
     }
     return 0;
 }
@@ -141,9 +135,7 @@ static bool start(struct conn *conn)
     if (!http2)
         return false;
     http2->conn = conn;
-    list_init(&http2->streams);
-    list_init(&http2->woken);
-    list_init(&http2->changed);
+    stream_lists_init(&http2->streams);
     quota_init(&http2->quota);
     ended_streams_init(&http2->ended);
     socket_limit_unsent(&conn->stream.socket); /* ahead of a new stream's frames */
@@ -214,13 +206,13 @@ static enum conn_state exchange_frames(struct http2 *http2)
             return CONN_FINISHED;
         }
     } while (input.size > 0 || conns.budget <= 0 || !stream_has_room(&conn->stream) ||
-             !list_is_empty(&http2->woken));
+             !list_is_empty(&http2->streams.woken));
     return CONN_AWAITS_EXCHANGES;
 }
 
 static bool needs_more_input(const struct http2 *http2)
 {
-    return list_is_empty(&http2->streams) || http2_streams_wait_for(http2, WAIT_FOR_HEAD) ||
+    return list_is_empty(&http2->streams.all) || http2_streams_wait_for(http2, WAIT_FOR_HEAD) ||
            http2_streams_wait_for(http2, WAIT_FOR_UPLOAD) || http2_streams_wait_for(http2, WAIT_FOR_READER);
 }
 
@@ -235,13 +227,13 @@ static enum conn_state run(struct conn *conn)
     http2_streams_wait(http2);
     if (state != CONN_AWAITS_EXCHANGES)
         return state;
-    if (!list_is_empty(&http2->woken))
+    if (!list_is_empty(&http2->streams.woken))
         return CONN_BUSY;
 
     const struct socket *socket = &conn->stream.socket;
     if (socket->ended && needs_more_input(http2))
         return CONN_DISMISSED;
-    if (list_is_empty(&http2->streams))
+    if (list_is_empty(&http2->streams.all))
         return conn->served ? CONN_AWAITS_NEXT : CONN_AWAITS_FIRST;
     return socket->hung_up && !http2_streams_wait_for(http2, WAIT_FOR_HANDLER) ? CONN_AWAITS_ANY_TIME : state;
 }

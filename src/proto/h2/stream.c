@@ -13,7 +13,7 @@
 FRAMED_FIELD_IS_LIKE(nghttp2_nv, NGHTTP2_NV_FLAG_NO_COPY_NAME, NGHTTP2_NV_FLAG_NO_COPY_VALUE);
 
 struct http2_stream {
-    struct list link, woken, changed;
+    struct stream_lists links;
     struct http2 *http2;
     struct exchange *exchange;
     int32_t id;
@@ -33,14 +33,13 @@ static struct http2_stream *stream_of(nghttp2_session *session, int32_t id)
 
 static void note_change(struct http2_stream *stream)
 {
-    if (!list_is_linked(&stream->changed))
-        list_append(&stream->http2->changed, &stream->changed);
+    stream_lists_note_change(&stream->http2->streams, &stream->links);
 }
 
 static void on_wake(struct exchange *exchange)
 {
     struct http2_stream *stream = exchange->owner;
-    list_append(&stream->http2->woken, &stream->woken);
+    list_append(&stream->http2->streams.woken, &stream->links.woken);
     conn_wake(stream->http2->conn);
 }
 
@@ -108,15 +107,15 @@ void http2_stream_open(struct http2 *http2, int32_t id)
     framed_head_start(&stream->head);
     exchange->request.version = HTTP_2;
     exchange->quota = &http2->quota;
-    list_append(&http2->streams, &stream->link);
+    list_append(&http2->streams.all, &stream->links.all);
     note_change(stream);
     nghttp2_session_set_stream_user_data(http2->nghttp2, id, stream);
 }
 
 static void wake_all(struct http2 *http2)
 {
-    list_each (link, &http2->streams)
-        on_wake(CONTAINER_OF(link, struct http2_stream, link)->exchange);
+    list_each (link, &http2->streams.all)
+        on_wake(CONTAINER_OF(link, struct http2_stream, links.all)->exchange);
 }
 
 static void on_yielded_enough(struct deadline *deadline)
@@ -155,9 +154,7 @@ static void free_stream(struct http2_stream *stream)
         deadline_set(&stream->http2->yield_time, loop.now);
     window_close(&stream->http2->window, &stream->window);
     exchange_end(stream->exchange);
-    list_remove(&stream->link);
-    list_remove(&stream->woken);
-    list_remove(&stream->changed);
+    stream_lists_leave(&stream->links);
     if (!spares_keep(&spares, stream))
         free(stream);
 }
@@ -372,8 +369,8 @@ static void catch_up(struct http2_stream *stream)
 
 void http2_streams_catch_up(struct http2 *http2)
 {
-    for (struct list *link; (link = list_shift(&http2->woken));)
-        catch_up(CONTAINER_OF(link, struct http2_stream, woken));
+    for (struct list *link; (link = list_shift(&http2->streams.woken));)
+        catch_up(CONTAINER_OF(link, struct http2_stream, links.woken));
 }
 
 static bool is_blocked(const struct http2_stream *stream)
@@ -388,8 +385,8 @@ static bool is_blocked(const struct http2_stream *stream)
 
 void http2_streams_wait(struct http2 *http2)
 {
-    for (struct list *link; (link = list_shift(&http2->changed));) {
-        struct http2_stream *stream = CONTAINER_OF(link, struct http2_stream, changed);
+    for (struct list *link; (link = list_shift(&http2->streams.changed));) {
+        struct http2_stream *stream = CONTAINER_OF(link, struct http2_stream, links.changed);
         if (!stream->is_reset && stream->exchange->upload.refused && has_whole_answer(stream))
             on_abort(stream->exchange);
         if (stream->is_reset)
@@ -401,16 +398,16 @@ void http2_streams_wait(struct http2 *http2)
 
 bool http2_streams_wait_for(const struct http2 *http2, enum exchange_wait cause)
 {
-    list_each (link, &http2->streams)
-        if (CONTAINER_OF(link, struct http2_stream, link)->exchange->wait == cause)
+    list_each (link, &http2->streams.all)
+        if (CONTAINER_OF(link, struct http2_stream, links.all)->exchange->wait == cause)
             return true;
     return false;
 }
 
 void http2_streams_free(struct http2 *http2)
 {
-    list_each (link, &http2->streams)
-        free_stream(CONTAINER_OF(link, struct http2_stream, link));
+    list_each (link, &http2->streams.all)
+        free_stream(CONTAINER_OF(link, struct http2_stream, links.all));
     deadline_clear(&http2->yield_time);
 }
 

@@ -6,14 +6,14 @@
 #include "core/quota.h"
 #include "proto/conn.h"
 #include "proto/h2/ended_streams.h"
+#include "proto/stream_lists.h"
 #include "proto/upload_windows.h"
+#include "proto/waste.h"
 
 struct http2 {
     struct conn *conn;
     nghttp2_session *nghttp2;
-    struct list streams;
-    struct list woken;   /* streams whose handlers have news */
-    struct list changed; /* streams that may wait for something else than before */
+    struct stream_lists streams;
     struct quota quota;
     struct connection_window window;
     const struct http2_stream *reading_ahead; /* one whose next bytes are on their way from a disk */
@@ -22,12 +22,12 @@ struct http2 {
     bool paused;
     microseconds data_sent_at;
     uint64_t data_sent;
-    int waste; /* recent frames that did nothing useful */
+    struct waste waste; /* recent frames that did nothing useful */
 
     /* These are session.c's alone. */
     struct ended_streams ended;
     enum { GOAWAY_NONE, GOAWAY_ANNOUNCED, GOAWAY_FINAL } goaway;
-    microseconds announced_at, waste_since;
+    microseconds announced_at;
     uint64_t data_before_ping, data_confirmed;
 };
 

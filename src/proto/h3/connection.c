@@ -10,8 +10,6 @@
 
 #define GOAWAY_PAUSE SECOND /* between the two, and longer on a slow path */
 #define GOAWAY_ROUNDS 3     /* of the time after which a packet counts as lost */
-#define WASTE_MAX 1000
-#define WASTE_PERIOD (10 * SECOND)
 
 /* A browser acknowledges megabytes that its page has yet to read, and drops them if we close. */
 #define SURELY_READ (512 * KIB)
@@ -137,16 +135,6 @@ static microseconds say_goaway(struct http3 *http3)
     return http3->goaway == GOAWAY_FINAL ? NEVER : due;
 }
 
-static void check_waste(struct http3 *http3)
-{
-    if (http3->waste > WASTE_MAX)
-        http3_fail(http3, NGHTTP3_H3_EXCESSIVE_LOAD);
-    if (loop.now - http3->waste_since > WASTE_PERIOD) {
-        http3->waste_since = loop.now;
-        http3->waste = 0;
-    }
-}
-
 static void note_phase(struct http3 *http3)
 {
     unsigned phase = http3->stream_count > 0 ? HTTP3_BUSY : HTTP3_IDLE;
@@ -160,7 +148,8 @@ static void run(struct http3 *http3)
 {
     microseconds next = dismissed_at != NEVER ? say_goaway(http3) : NEVER, next_output = NEVER;
     http3_streams_catch_up(http3);
-    check_waste(http3);
+    if (waste_is_excessive(&http3->waste))
+        http3_fail(http3, NGHTTP3_H3_EXCESSIVE_LOAD);
     note_phase(http3);
     int error = http3->has_failed ? NGTCP2_ERR_CALLBACK_FAILURE : 0;
     if (udp_is_blocked(&http3->endpoint->socket))
@@ -259,9 +248,7 @@ struct http3 *http3_accept(struct quic_endpoint *endpoint, const struct binding 
                             .peer = udp_address_ip(&path->remote),
                             .deadline.passed = on_deadline};
     list_init(&http3->ids);
-    list_init(&http3->streams);
-    list_init(&http3->woken);
-    list_init(&http3->changed);
+    stream_lists_init(&http3->streams);
     quota_init(&http3->quota);
     handshake_count++;
     enter_phase(http3, HTTP3_SHAKING_HANDS);

@@ -7,7 +7,9 @@
 #include "core/quota.h"
 #include "proto/h3/handshake.h"
 #include "proto/h3/service.h"
+#include "proto/stream_lists.h"
 #include "proto/upload_windows.h"
+#include "proto/waste.h"
 
 /* This worker's socket on one address. */
 struct quic_endpoint {
@@ -29,16 +31,14 @@ struct http3 {
     bool has_failed;
 
     /* These are for the streams. */
-    struct list streams;
-    struct list woken;   /* streams whose handlers have news */
-    struct list changed; /* streams that may wait for something else than before */
+    struct stream_lists streams;
     size_t stream_count;
     struct quota quota;
     struct connection_window window;
     size_t unacknowledged; /* bytes of content */
     microseconds acknowledged_at;
     uint64_t largest_response;
-    int waste; /* recent streams that came to nothing */
+    struct waste waste; /* recent streams that came to nothing */
     bool served;
     bool has_passed_over; /* a stream whose turn it was had nothing to send */
 
@@ -46,7 +46,7 @@ struct http3 {
     struct list link, turn;
     struct deadline deadline;
     enum { HTTP3_SHAKING_HANDS, HTTP3_IDLE, HTTP3_BUSY, HTTP3_PHASES } phase;
-    microseconds phase_began, announced_at, waste_since;
+    microseconds phase_began, announced_at;
     enum { GOAWAY_NONE, GOAWAY_ANNOUNCED, GOAWAY_FINAL } goaway;
     struct ip admitted_as;
     struct quic_client *listing; /* on the roster, or NULL */

@@ -6,20 +6,17 @@
 #include "proto/conn.h"
 #include "proto/h3/response.h"
 
-#define WASTE_FORGIVEN_MAX 1000
-
 static struct spares spares;
 static struct http3_stream *being_read; /* nghttp3 meets a stream only in its first bytes */
 
 void http3_stream_note_change(struct http3_stream *stream)
 {
-    if (!list_is_linked(&stream->changed))
-        list_append(&stream->http3->changed, &stream->changed);
+    stream_lists_note_change(&stream->http3->streams, &stream->links);
 }
 
 void http3_stream_wake(struct http3_stream *stream)
 {
-    list_append(&stream->http3->woken, &stream->woken);
+    list_append(&stream->http3->streams.woken, &stream->links.woken);
     http3_wake(stream->http3);
 }
 
@@ -68,17 +65,16 @@ static const struct carrier carrier = {on_wake, on_abort, on_interim, waits_for_
 static void free_stream(struct http3_stream *stream)
 {
     struct http3 *http3 = stream->http3;
-    http3->waste = stream->flow == SENT_ALL && !stream->reset_with
-                       ? MAX(http3->waste - 1, -WASTE_FORGIVEN_MAX)
-                       : http3->waste + 1;
+    if (stream->flow == SENT_ALL && !stream->reset_with)
+        waste_forgive(&http3->waste, 1);
+    else
+        waste_add(&http3->waste, 1);
     http3->served = true;
     http3->stream_count--;
     http3_response_free(stream);
     window_close(&http3->window, &stream->window);
     exchange_end(stream->exchange);
-    list_remove(&stream->link);
-    list_remove(&stream->woken);
-    list_remove(&stream->changed);
+    stream_lists_leave(&stream->links);
     if (!spares_keep(&spares, stream))
         free(stream);
 }
@@ -193,7 +189,7 @@ static int on_opened(ngtcp2_conn *ngtcp2, int64_t id, void *user_data)
     exchange->request.version = HTTP_3;
     exchange->connection = http3;
     exchange->quota = &http3->quota;
-    list_append(&http3->streams, &stream->link);
+    list_append(&http3->streams.all, &stream->links.all);
     http3->stream_count++;
     http3_stream_note_change(stream);
     return ngtcp2_conn_set_stream_user_data(ngtcp2, id, stream);
@@ -285,9 +281,10 @@ void http3_stream_on_stopped(struct http3 *http3, int64_t id)
         http3_fail(http3, NGHTTP3_H3_CLOSED_CRITICAL_STREAM);
         http3_wake(http3);
     }
-    list_each (link, &http3->streams)
-        if (CONTAINER_OF(link, struct http3_stream, link)->id == id)
-            http3_stream_reset(CONTAINER_OF(link, struct http3_stream, link), NGHTTP3_H3_REQUEST_CANCELLED);
+    list_each (link, &http3->streams.all)
+        if (CONTAINER_OF(link, struct http3_stream, links.all)->id == id)
+            http3_stream_reset(CONTAINER_OF(link, struct http3_stream, links.all),
+                               NGHTTP3_H3_REQUEST_CANCELLED);
 }
 
 /* The exchange ends now, since the client need never confirm a reset. */
@@ -322,8 +319,8 @@ static bool catch_up(struct http3_stream *stream)
 
 void http3_streams_catch_up(struct http3 *http3)
 {
-    for (struct list *link; (link = list_shift(&http3->woken));)
-        if (!catch_up(CONTAINER_OF(link, struct http3_stream, woken)))
+    for (struct list *link; (link = list_shift(&http3->streams.woken));)
+        if (!catch_up(CONTAINER_OF(link, struct http3_stream, links.woken)))
             http3_fail(http3, NGHTTP3_H3_INTERNAL_ERROR);
 }
 
@@ -339,14 +336,14 @@ static bool is_blocked(const struct http3_stream *stream)
 
 void http3_streams_wait(struct http3 *http3)
 {
-    for (struct list *link; (link = list_shift(&http3->changed));) {
-        struct http3_stream *stream = CONTAINER_OF(link, struct http3_stream, changed);
+    for (struct list *link; (link = list_shift(&http3->streams.changed));) {
+        struct http3_stream *stream = CONTAINER_OF(link, struct http3_stream, links.changed);
         patience_wait(stream->exchange, is_blocked(stream));
     }
 }
 
 void http3_streams_free(struct http3 *http3)
 {
-    list_each (link, &http3->streams)
-        free_stream(CONTAINER_OF(link, struct http3_stream, link));
+    list_each (link, &http3->streams.all)
+        free_stream(CONTAINER_OF(link, struct http3_stream, links.all));
 }

@@ -5,7 +5,7 @@
 #include "proto/h3/connection.h"
 
 struct http3_stream {
-    struct list link, woken, changed;
+    struct stream_lists links;
     struct http3 *http3;
     struct exchange *exchange;
     int64_t id;

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "http/path.h"
+#include "http/url.h"
 
 static bool decode(const char *raw, char *out, struct path *path)
 {

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "core/routing.h"
 #include "handler/forward/request.h"
+#include "http/url.h"
 #include "store/stamps.h"
 
 struct origin {
@@ -99,9 +100,9 @@ static bool note_target(const struct origin *origin, struct str target, bool is_
 /* `room` is for the host. */
 static bool parse_origin(struct url_parts url, char room[static HOST_SIZE_MAX + 8], struct origin *origin)
 {
-    origin->secure = str_equal_nocase(url.scheme, STR("https"));
+    origin->secure = url_is_secure(url);
     origin->port = forward_port_of(origin->secure, url.authority);
-    return str_list_has(STR("http,https"), url.scheme) && url.authority.size <= HOST_SIZE_MAX + 8 &&
+    return url_is_http(url) && url.authority.size <= HOST_SIZE_MAX + 8 &&
            host_parse(url.authority, room, &origin->host) && origin->host.size > 0;
 }
 
@@ -184,10 +185,6 @@ bool changes_purge(const struct config *config, struct str text, struct buffer *
     }
     if (url_split(text, &url))
         return purge(config, url, is_beginning, errors);
-    size_t size = 0;
-    while (size < text.size && !str_contains(STR("/?#"), text.data[size]))
-        size++;
-    struct str authority = str_first(text, size), rest = str_skip(text, size);
-    return purge(config, (struct url_parts){STR("http"), authority, rest}, is_beginning, errors) &&
-           purge(config, (struct url_parts){STR("https"), authority, rest}, is_beginning, errors);
+    return purge(config, url_in_scheme(STR("http"), text), is_beginning, errors) &&
+           purge(config, url_in_scheme(STR("https"), text), is_beginning, errors);
 }

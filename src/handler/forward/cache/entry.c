@@ -4,6 +4,7 @@
 
 #include "core/blob.h"
 #include "handler/forward/cache/changes.h"
+#include "http/conditional.h"
 
 void stored_answer_copy(struct stored_answer *to, const struct stored_answer *from)
 {
@@ -104,19 +105,14 @@ struct blob *entry_create(const struct arrival *arrival, const struct freshness_
     return head;
 }
 
-static struct str without_weakness(struct str tag)
-{
-    return str_starts_with(tag, STR("W/")) ? str_skip(tag, 2) : tag;
-}
-
 /* RFC 9111, 4.3.4. One that names no validator can only mean the answer that it was asked about. */
 static bool confirms(struct str stored, struct str confirming)
 {
     struct str tag = fields_get(confirming, STR("ETag")), own_tag = fields_get(stored, STR("ETag"));
     struct str date = fields_get(confirming, STR("Last-Modified"));
     if (tag.data)
-        return str_equal(tag, own_tag) || (str_starts_with(tag, STR("W/")) &&
-                                           str_equal(without_weakness(tag), without_weakness(own_tag)));
+        return str_equal(tag, own_tag) ||
+               (etag_is_weak(tag) && str_equal(etag_without_weakness(tag), etag_without_weakness(own_tag)));
     return !date.data || str_equal(date, fields_get(stored, STR("Last-Modified")));
 }
 
