@@ -1,5 +1,7 @@
 """The proxy cache by the sections of RFC 9111: each MUST and MUST NOT for a shared cache, and extensions."""
 
+import time
+
 import pytest
 from harness import wait_until
 from harness.caching import FRESH, cache_status, date, stale
@@ -64,6 +66,12 @@ def test_an_answer_is_reused_only_while_fresh_and_no_default_replaces_what_it_sa
 def test_a_lifetime_runs_out(page):
     page.stored({**FRESH, "Age": 599})
     wait_until(lambda: not page.is_reused(), "the last second to pass")
+
+
+def test_age_counts_from_when_the_request_was_sent(page):
+    answer = page.answer
+    page.answer = lambda *arguments: (time.sleep(1), answer(*arguments))
+    assert not page.stored({**FRESH, "Age": 599}).is_reused()
 
 
 # ---- 3: storing ----
@@ -335,6 +343,12 @@ def test_conditions_for_the_origin_are_left_to_it(page, condition):
 
 def test_conditions_do_not_apply_to_a_stored_error(page):
     assert page.stored({**FRESH, **TAG}, 404).get({"If-None-Match": '"a"'}).status == 404
+
+
+def test_an_answer_to_head_never_makes_other_content_fresh(page):
+    page.stored(stale(**TAG)).says({**FRESH, "ETag": '"b"'}).request("HEAD")
+    answer = page.get()
+    assert answer["ETag"] == '"b"' and answer.body != b"1"
 
 
 # ---- 4.4: invalidation ----
