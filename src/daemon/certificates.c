@@ -7,6 +7,7 @@
 #include "core/routing.h"
 #include "daemon/channel.h"
 #include "io/loop.h"
+#include "daemon/certificate_fit.h"
 
 /* When thousands are renewed at once, the master sees to its other work in between. */
 #define RENEWING_TIME_MAX SECOND
@@ -60,55 +61,6 @@ static const struct source *find_source(const struct certificates *certificates,
             return source;
     }
     return NULL;
-}
-
-static bool covers_names(const struct config *config, const struct key_pair *pair, const host_names *names,
-                         const struct certificate *certificate, struct buffer *errors)
-{
-    bool covered = true;
-    vector_each (host, names) {
-        if (!certificate_covers(certificate, host->name)) {
-            config_complain(config, errors, host->mark,
-                            "the certificate %s does not cover '%.*s'; get one that does, or remove the name",
-                            pair->cert_path, STR_ARG(host->name));
-            covered = false;
-        }
-    }
-    return covered;
-}
-
-/* A handshake has one place for each kind of key, so a second of a kind would hide the first. */
-static bool differs_from_others(const struct certificates *certificates, const struct site *site,
-                                const struct key_pair *pair, const struct certificate *certificate,
-                                struct buffer *errors)
-{
-    vector_each (each, &site->tls.pairs) {
-        const struct certificate *other = certificate_set_find(certificates->set, *each);
-        if (*each != pair && other && EVP_PKEY_is_a(other->key, EVP_PKEY_get0_type_name(certificate->key))) {
-            config_complain(
-                certificates->config, errors, pair->mark,
-                "the certificate %s has the same kind of key as %s; list one of each kind, such as "
-                "ECDSA and RSA",
-                pair->cert_path, (*each)->cert_path);
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool suits_site(const struct certificates *certificates, const struct site *site,
-                       const struct key_pair *pair, const struct certificate *certificate,
-                       struct buffer *errors)
-{
-    if (pair->name.data) {
-        struct host_name host = {pair->name, pair->mark};
-        return covers_names(certificates->config, pair, &(host_names){.items = &host, .count = 1},
-                            certificate, errors);
-    }
-    bool hosts_covered = covers_names(certificates->config, pair, &site->hosts, certificate, errors);
-    bool aliases_covered = covers_names(certificates->config, pair, &site->aliases, certificate, errors);
-    return differs_from_others(certificates, site, pair, certificate, errors) && hosts_covered &&
-           aliases_covered;
 }
 
 /* Returns what is wrong with its dates, or NULL. */
@@ -233,7 +185,7 @@ struct certificates *certificates_load(const struct config *config, const struct
     vector_each (site, &config->sites) {
         vector_each (pair, &(*site)->tls.pairs) {
             const struct certificate *certificate = certificate_set_find(certificates->set, *pair);
-            if (certificate && !suits_site(certificates, *site, *pair, certificate, errors))
+            if (certificate && !certificate_suits_site(certificates->config, certificates->set, *site, *pair, certificate, errors))
                 sound = false;
         }
     }
@@ -266,7 +218,7 @@ static bool install(struct certificates *certificates, const struct key_pair *pa
     const struct config *config = certificates->config;
     vector_each (site, &config->sites)
         vector_each (each, &(*site)->tls.pairs)
-            if (*each == pair && !suits_site(certificates, *site, pair, &certificate, errors))
+            if (*each == pair && !certificate_suits_site(certificates->config, certificates->set, *site, pair, &certificate, errors))
                 return false;
     struct buffer message = {0};
     buffer_printf(&message, "%zu ", pair->number);

@@ -1,4 +1,4 @@
-/* The master's care of a configuration's certificates: it reads their files, judges them, watches them
+/* The master's care of a configuration's certificates: it reads their files, watches them
  * for renewals, and keeps each renewal ready to be sent to the workers. */
 #pragma once
 
