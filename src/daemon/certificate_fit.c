@@ -16,9 +16,9 @@ static bool covers_names(const struct config *config, const struct key_pair *pai
 }
 
 /* A handshake has one place for each kind of key, so a second of a kind would hide the first. */
-static bool differs_from_others(const struct config *config, const struct certificate_set *set, const struct site *site,
-                                const struct key_pair *pair, const struct certificate *certificate,
-                                struct buffer *errors)
+static bool differs_from_others(const struct config *config, const struct certificate_set *set,
+                                const struct site *site, const struct key_pair *pair,
+                                const struct certificate *certificate, struct buffer *errors)
 {
     vector_each (each, &site->tls.pairs) {
         const struct certificate *other = certificate_set_find(set, *each);
@@ -34,14 +34,13 @@ static bool differs_from_others(const struct config *config, const struct certif
     return true;
 }
 
-bool certificate_suits_site(const struct config *config, const struct certificate_set *set, const struct site *site,
-                       const struct key_pair *pair, const struct certificate *certificate,
-                       struct buffer *errors)
+bool certificate_suits_site(const struct config *config, const struct certificate_set *set,
+                            const struct site *site, const struct key_pair *pair,
+                            const struct certificate *certificate, struct buffer *errors)
 {
     if (pair->name.data) {
         struct host_name host = {pair->name, pair->mark};
-        return covers_names(config, pair, &(host_names){.items = &host, .count = 1},
-                            certificate, errors);
+        return covers_names(config, pair, &(host_names){.items = &host, .count = 1}, certificate, errors);
     }
     bool hosts_covered = covers_names(config, pair, &site->hosts, certificate, errors);
     bool aliases_covered = covers_names(config, pair, &site->aliases, certificate, errors);

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "core/routing.h"
+#include "daemon/certificate_fit.h"
 #include "daemon/channel.h"
 #include "io/loop.h"
-#include "daemon/certificate_fit.h"
 
 /* When thousands are renewed at once, the master sees to its other work in between. */
 #define RENEWING_TIME_MAX SECOND
@@ -185,7 +185,8 @@ struct certificates *certificates_load(const struct config *config, const struct
     vector_each (site, &config->sites) {
         vector_each (pair, &(*site)->tls.pairs) {
             const struct certificate *certificate = certificate_set_find(certificates->set, *pair);
-            if (certificate && !certificate_suits_site(certificates->config, certificates->set, *site, *pair, certificate, errors))
+            if (certificate && !certificate_suits_site(certificates->config, certificates->set, *site, *pair,
+                                                       certificate, errors))
                 sound = false;
         }
     }
@@ -218,7 +219,8 @@ static bool install(struct certificates *certificates, const struct key_pair *pa
     const struct config *config = certificates->config;
     vector_each (site, &config->sites)
         vector_each (each, &(*site)->tls.pairs)
-            if (*each == pair && !certificate_suits_site(certificates->config, certificates->set, *site, pair, &certificate, errors))
+            if (*each == pair && !certificate_suits_site(certificates->config, certificates->set, *site, pair,
+                                                         &certificate, errors))
                 return false;
     struct buffer message = {0};
     buffer_printf(&message, "%zu ", pair->number);

@@ -45,7 +45,7 @@ static void set_alarm(microseconds deadline)
 
 bool loop_init(void)
 {
-    prctl(PR_SET_TIMERSLACK, 1000L); /* in nanoseconds; or else a pause is only 50 microseconds longer */
+    prctl(PR_SET_TIMERSLACK, 1000L); /* in nanoseconds; the default would add 50 microseconds to a pause */
     loop.now = clock_now();
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     alarm_clock = (struct watcher){on_alarm, timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
