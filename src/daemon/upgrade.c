@@ -43,7 +43,7 @@ static bool map_scoreboard(int fd)
 
 static void take_worker(int channel, struct str fields)
 {
-    uint64_t pid, slot = 0, lifeline, lane;
+    uint64_t pid, slot = 0, lifeline = 0, lane = 0;
     if (!str_to_number(str_cut(&fields, ':'), &pid))
         return;
     bool has_slot = str_to_number(str_cut(&fields, ':'), &slot) && slot < SCOREBOARD_SLOTS && scoreboard;

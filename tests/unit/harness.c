@@ -20,7 +20,7 @@ void harness_add(const char *file, const TTest *test)
         if (suite_count == COUNT(suites))
             abort();
         struct suite *suite = &suites[suite_count++];
-        struct str name = str_skip(str_after_last(str_from(file), '/'), strlen("test_"));
+        struct str name = str_without_prefix(str_after_last(str_from(file), '/'), STR("test_"));
         str_copy(str_cut(&name, '.'), suite->name, sizeof suite->name);
         suite->file = file;
         suite->tests = tcase_create(suite->name);
