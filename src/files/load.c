@@ -14,7 +14,7 @@
 #define OVERDUE_AFTER SECOND
 #define QUEUE_FULL "the queue for its disk is full, or no thread or memory is to be had"
 
-/* A larger file goes out from the page cache, unless it is popular or its disk is remote. */
+/* A larger file is read from the page cache each time, unless it is popular or its disk is remote. */
 #define ALWAYS_HELD_MAX (48 * KIB)
 #define HELD_WHEN_MEMORY_IS_SHORT_MAX (16 * KIB)
 
