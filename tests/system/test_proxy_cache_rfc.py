@@ -4,10 +4,10 @@ import time
 
 import pytest
 from harness import wait_until
-from harness.caching import FRESH, cache_status, date, stale
+from harness.caching import FRESH, Page, cache_status, date, stale
 from harness.upstream import response_head
 
-pytest_plugins = "harness.caching"
+pytest_plugins = "harness.operations", "harness.applications", "harness.caching"
 
 TAG = {"ETag": '"a"'}
 LONG_AGO, LESS_LONG_AGO = "Sat, 01 Jan 2000 00:00:00 GMT", "Sun, 02 Jan 2000 00:00:00 GMT"
@@ -72,6 +72,15 @@ def test_age_counts_from_when_the_request_was_sent(page):
     answer = page.answer
     page.answer = lambda *arguments: (time.sleep(1), answer(*arguments))
     assert not page.stored({**FRESH, "Age": 599}).is_reused()
+
+
+@pytest.mark.parametrize("zone", ["EAST-12", "WEST+12"])
+def test_the_local_time_zone_changes_no_age(start_site, upstream, zone):
+    pages = {}
+    upstream.serve(lambda peer, request: pages[request.target].answer(peer, request))
+    server = start_site({"proxy": upstream.url, "proxy_cache": True}, env={"TZ": zone})
+    answers = [{"Expires": date(60)}, {"Expires": date(-60)}, {**FRESH, "Date": date(-700)}]
+    assert [Page(server, pages).stored(each).is_reused() for each in answers] == [True, False, False]
 
 
 # ---- 3: storing ----
@@ -201,6 +210,13 @@ def test_a_reused_answer_has_one_age_and_its_first_date(page):
 def test_the_most_recent_answer_is_used(page):
     for number in range(1, 12):
         assert page.get(control("no-cache")).body == page.get().body == b"%d" % number
+
+
+@pytest.mark.parametrize("first, second", [({"Vary": "X-A"}, {}), ({}, {"Vary": "X-A"})])
+def test_of_two_answers_that_vary_differently_the_later_is_used(page, first, second):
+    page.stored({**FRESH, **first, "Date": date(-9)}, asked={"X-A": 1})
+    page.stored({**FRESH, **second}, asked={"X-A": 1, **control("no-cache")})
+    assert page.get({"X-A": 1}).body == b"2"
 
 
 def test_head_is_answered_from_a_get_and_not_the_other_way(page):
@@ -339,6 +355,13 @@ def test_without_validators_only_the_date_can_give_304(page):
 def test_conditions_for_the_origin_are_left_to_it(page, condition):
     assert page.stored({**FRESH, **TAG}).get(condition).body == b"2"
     assert all(page.requests[1][name] == value for name, value in condition.items())
+
+
+@pytest.mark.parametrize("method, directives", [("GET", "private"), ("PUT", "max-age=600")])
+def test_conditions_are_not_judged_without_a_stored_answer(page, method, directives):
+    page.says({**control(directives), **TAG})
+    assert [page.request(method, {"If-None-Match": '"a"'}).status for _ in range(2)] == [200, 200]
+    assert page.requests[-1]["If-None-Match"] == '"a"'
 
 
 def test_conditions_do_not_apply_to_a_stored_error(page):
