@@ -31,7 +31,8 @@ static inline void escape(struct buffer *out, struct str text, bool (*is_plain)(
         if (count > 0) {
             buffer_add(out, str_first(text, count));
         } else if (unicode && (unsigned char)text.data[0] > 127) {
-            count = (size_t)MAX(u8_mblen((const uint8_t *)text.data, text.size), 0);
+            int length = u8_mblen((const uint8_t *)text.data, text.size);
+            count = (size_t)MAX(length, 0);
             buffer_add(out, count ? str_first(text, count) : REPLACEMENT_CHARACTER);
         } else {
             buffer_printf(out, format, (unsigned char)text.data[0]);

@@ -145,9 +145,10 @@ static void begin_window(struct file_body *file, size_t size, void (*work)(struc
     pool_submit_always(&file->descriptor->disk->lane, &file->job);
 }
 
-static size_t affordable_buffer_size(void)
+static size_t affordable_buffer_size(uint64_t wanted)
 {
-    return MIN(MAX(cache_spare_memory() / BUFFER_SHARE, BUFFER_SIZE_MIN), BUFFER_SIZE_MAX);
+    size_t share = cache_spare_memory() / BUFFER_SHARE;
+    return MIN(MIN(MAX(share, BUFFER_SIZE_MIN), BUFFER_SIZE_MAX), wanted);
 }
 
 /* sendfile() gives the socket the file's own pages, so a write in place changes what has been sent and not
@@ -158,7 +159,8 @@ static uint64_t left_to_send_as_pages(const struct file_body *file, const struct
     uint64_t left = response_left(file);
     if (left <= ALWAYS_COPIED || file->descriptor->disk->kind == DISK_REMOTE)
         return 0;
-    return left - MIN(left, socket_most_in_transit(socket));
+    uint64_t in_transit = socket_most_in_transit(socket);
+    return left - MIN(left, in_transit);
 }
 
 static void begin_sending(struct file_body *file, struct socket *socket, size_t size)
@@ -169,7 +171,7 @@ static void begin_sending(struct file_body *file, struct socket *socket, size_t 
         return;
     }
     size = stream_fit(file->exchange->stream, size);
-    if ((file->buffer = blob_create(MIN(size, affordable_buffer_size())))) {
+    if ((file->buffer = blob_create(affordable_buffer_size(size)))) {
         begin_window(file, size, send_copies);
     } else {
         file->error = ENOMEM;
@@ -196,7 +198,7 @@ static enum body_state fill_buffer(struct file_body *file)
     drop_buffer(file);
     size_t room = exchange_room(file->exchange);
     uint64_t left = MIN(file->version.identity.size - file->position, response_left(file));
-    size_t size = MIN(MIN(affordable_buffer_size(), room), left);
+    size_t size = affordable_buffer_size(MIN(room, left));
     if (size == 0)
         return BODY_WAITING;
     if (file->exchange->stream)
