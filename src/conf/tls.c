@@ -90,7 +90,7 @@ static void finish_automatic(struct reader *reader, const struct node *node, str
     if (site->tls.listen.count == 0)
         add_every_address(reader, &site->tls.listen, tls, HTTPS_PORT);
     if (!node_find(node, "listen"))
-        add_every_address(reader, &site->listen, tls, 80);
+        add_every_address(reader, &site->listen, tls, HTTP_PORT);
     acme_add_pairs(reader, site);
 }
 

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "http/fields.h"
 #include "http/url.h"
 
 #define HOPS_MAX 40 /* twice what browsers follow */
